@@ -1,0 +1,1 @@
+"""A file that matters to the result could not be analysed."""

@@ -1,0 +1,1 @@
+"""A nested function is pickled for another process."""

@@ -1,0 +1,1 @@
+"""A lambda is pickled for another process."""

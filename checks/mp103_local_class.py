@@ -1,0 +1,1 @@
+"""A class defined inside a function, or its instance, is pickled for another process."""

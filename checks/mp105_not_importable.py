@@ -1,0 +1,1 @@
+"""A worker is sent a function or class that it cannot import."""

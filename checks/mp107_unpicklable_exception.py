@@ -1,0 +1,1 @@
+"""A worker can raise an exception that the parent cannot rebuild."""

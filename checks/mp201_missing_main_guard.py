@@ -1,0 +1,1 @@
+"""Processes start at import, with no `__main__` guard."""

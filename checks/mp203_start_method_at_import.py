@@ -1,0 +1,1 @@
+"""`set_start_method` is called at import, or twice."""

@@ -1,0 +1,1 @@
+"""A daemonic worker starts processes of its own."""

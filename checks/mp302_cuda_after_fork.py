@@ -1,0 +1,1 @@
+"""A forked worker uses CUDA after the parent has touched it."""

@@ -1,0 +1,1 @@
+"""A pool returns tensors for an unbounded number of tasks."""

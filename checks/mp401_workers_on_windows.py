@@ -1,0 +1,1 @@
+"""Code that targets Windows asks for DataLoader workers."""

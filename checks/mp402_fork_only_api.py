@@ -1,0 +1,1 @@
+"""Code that declares Windows support uses an API that needs fork."""

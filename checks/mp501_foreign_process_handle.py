@@ -1,0 +1,1 @@
+"""A worker uses a process handle that its parent owns."""

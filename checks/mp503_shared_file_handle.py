@@ -1,0 +1,1 @@
+"""Forked workers share one file offset or database handle."""

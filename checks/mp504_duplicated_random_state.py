@@ -1,0 +1,1 @@
+"""Every worker gets a copy of the same random state."""

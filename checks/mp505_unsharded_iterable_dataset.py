@@ -1,0 +1,1 @@
+"""An `IterableDataset` is read whole by every worker."""

@@ -1,0 +1,1 @@
+"""Nobody reads the result of a process pool's task, so its errors vanish."""

@@ -1,0 +1,1 @@
+"""What each use of a process boundary sends, runs and starts."""

@@ -1,0 +1,1 @@
+"""Abstract values and the demand-driven solver. Knows no library and no rule."""

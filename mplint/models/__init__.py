@@ -1,0 +1,1 @@
+"""What libraries do, as data, and the code that reads that data."""

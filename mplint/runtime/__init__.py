@@ -1,0 +1,1 @@
+"""`mplint run` and `mplint confirm`. Imports the standard library only."""

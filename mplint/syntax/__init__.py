@@ -1,0 +1,1 @@
+"""Lowers a module, with libcst, to small facts that can be cached."""
