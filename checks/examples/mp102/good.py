@@ -1,0 +1,16 @@
+from multiprocessing import Process
+from operator import itemgetter
+
+
+def report(words, key):
+    print(sorted(words, key=key))
+
+
+def main():
+    worker = Process(target=report, args=(["pear", "fig", "banana"], itemgetter(-1)))
+    worker.start()
+    worker.join()
+
+
+if __name__ == "__main__":
+    main()

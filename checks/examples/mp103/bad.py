@@ -1,0 +1,19 @@
+from multiprocessing import Pool
+
+
+def area(box):
+    return box.width * box.height
+
+
+def main():
+    class Box:
+        def __init__(self, width, height):
+            self.width = width
+            self.height = height
+
+    with Pool(2) as pool:
+        print(pool.map(area, [Box(2, 3), Box(4, 5)]))
+
+
+if __name__ == "__main__":
+    main()
