@@ -1,0 +1,202 @@
+"""Turns a failed crossing into the text that `mplint run` prints. Imported only when one has failed."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from types import FrameType
+from typing import NamedTuple
+
+from . import culprits, places
+from .culprits import Culprit, Fault
+from .envelopes import open_envelope
+from .probe import Probe
+from .walk import walk
+from .watch import Stack, is_exhaustion
+
+_MACHINERY = ("multiprocessing.", "multiprocess.", "torch.multiprocessing.", "joblib.", "loky.")
+_MAX_CALLERS = 4
+_MISSING_NAME = re.compile(
+    r"Can't get attribute '(?P<name>[^']+)' on <module '(?P<module>[^']+)'"
+    r"|module '(?P<module_>[^']+)' has no attribute '(?P<name_>[^']+)'"
+    r"|Can't resolve path '(?P<name__>[^']+)' on module '(?P<module__>[^']+)'"
+)
+_EXHAUSTED = Culprit(
+    "tensors",
+    "each one received holds a file descriptor or a mapping, and they have run out",
+    "MP303",
+    "return lists or numpy arrays, and make the tensors in the parent",
+)
+
+
+class Diagnosis(NamedTuple):
+    text: str
+    #: Python would hang or loop from here on, so the program is to be stopped.
+    fatal: bool
+
+
+def failed_dump(error: Exception, frame: FrameType, stack: Stack, message: object, serializer: str) -> Diagnosis | None:
+    senders = _machinery_frames(frame)
+    if not senders:
+        return None  # the program is trying the pickler for itself
+    contents = open_envelope(message, senders)
+    if is_exhaustion(error):
+        found = [_EXHAUSTED]
+    else:
+        found = walk(
+            contents.roots,
+            Probe(serializer, at_start=contents.at_start),
+            skip=[message] if contents.at_start else [],
+            imports_main=contents.at_start or not _forks(),
+        )
+    if not found and isinstance(error, OSError | EOFError | RuntimeError):
+        return None  # sharing a tensor or a descriptor fails like this while a worker is being shut down
+    # A plain queue drops the item, for which its reader then waits. An executor's queue tells the future.
+    feeder = senders.get("queues.Queue._feed")
+    fatal = feeder is not None and feeder.f_locals["onerror"].__qualname__ == "Queue._on_queue_feeder_error"
+    label = "sent from" if contents.what.startswith("an item") else "workers started at"
+    return Diagnosis(_text(f"cannot send {contents.what}", found, error, stack, label), fatal)
+
+
+def failed_load(error: Exception, frame: FrameType, stack: Stack) -> Diagnosis | None:
+    receivers = _machinery_frames(frame)
+    if not receivers or (isinstance(error, OSError | EOFError) and not is_exhaustion(error)):
+        return None
+    # A Pool loses the task with the worker, or all results with the thread that reads them.
+    fatal = "pool.worker" in receivers or "pool.Pool._handle_results" in receivers
+    caller = list(receivers.values())[-1].f_back
+    is_direct = not fatal and caller and (caller.f_code.co_filename, caller.f_lineno) in places.user_frames(stack)[:1]
+    label = "received at" if is_direct else "workers started at"
+    return Diagnosis(_text("cannot rebuild what was sent", _load_culprits(error, stack), error, stack, label), fatal)
+
+
+def failed_start(error: BaseException, frame: FrameType, stack: Stack) -> Diagnosis | None:
+    frames = list(traceback.walk_tb(error.__traceback__))
+    if not any(one.f_code.co_name.startswith("_fixup_main_from") for one, _ in frames):
+        if isinstance(error, EOFError | pickle.UnpicklingError):
+            return None  # the parent has gone
+        return Diagnosis(
+            _text("a worker cannot rebuild what was sent", _load_culprits(error, stack), error, stack), True
+        )
+
+    raised = places.user_frames(_raised_at(error))
+    at_module_level = {(one.f_code.co_filename, line) for one, line in frames if one.f_code.co_name == "<module>"}
+    statement = next((place for place in raised if place in at_module_level), None)
+    guard = 'move it under `if __name__ == "__main__":`'
+    if "bootstrapping phase" in str(error):
+        fault = Fault("starts processes whenever the module is imported", "MP201", guard)
+    elif "context has already been set" in str(error):
+        fault = Fault("sets the start method whenever the module is imported", "MP203", guard)
+    else:
+        fault = Fault("fails when a worker imports the module", None, f"if only the parent should run it, {guard}")
+    culprit = Culprit(places.show(*statement) if statement else "the main module", *fault)
+    # A fork server that imports the script is told nothing about its parent, and the import shows the same lines.
+    started = stack if places.user_frames(stack) else tuple(raised)
+    return Diagnosis(_text("every new worker dies while it imports the main module", [culprit], error, started), True)
+
+
+def _frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _machinery_frames(frame: FrameType) -> dict[str, FrameType]:
+    """The innermost run of frames that belong to a process library, by names such as "pool.worker"."""
+    found: dict[str, FrameType] = {}
+    for one in _frames_from(frame):
+        module = one.f_globals.get("__name__", "")
+        if not module.startswith(_MACHINERY):
+            break
+        if not module.endswith(".reduction"):
+            found.setdefault(f"{module.rpartition('.')[2]}.{one.f_code.co_qualname}", one)
+    return found
+
+
+def _forks() -> bool:
+    context = sys.modules.get("multiprocessing.context")
+    default = context and (context._default_context._actual_context or context._default_context._default_context)
+    return getattr(default, "_name", None) == "fork"
+
+
+def _load_culprits(error: BaseException, stack: Stack) -> list[Culprit]:
+    """The receiver has only the error to go by, so it names one culprit and no path."""
+    if is_exhaustion(error):
+        return [_EXHAUSTED]
+    if isinstance(error, AttributeError):
+        if match := _MISSING_NAME.search(str(error)):
+            parts = {key.rstrip("_"): text for key, text in match.groupdict().items() if text}
+            return [_missing_name(parts["module"], parts["name"], stack)]
+        if error.name and error.obj is not None and not places.user_frames(_raised_at(error)):
+            return [Culprit(error.name, *culprits.misnamed_method(error.obj, error.name))]
+    if isinstance(error, TypeError) and (match := re.match(r"(\S+)\.__init__\(\) ", str(error))):
+        for kind in _subclasses(BaseException):
+            if kind.__qualname__ == match[1]:
+                return [Culprit(kind.__name__, *culprits.unbuildable_exception(kind))]
+    if isinstance(error, RecursionError):
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if frame.f_code.co_name == "__getattr__" and frame.f_code.co_argcount:
+                kind = type(frame.f_locals[frame.f_code.co_varnames[0]])
+                return [Culprit(kind.__name__, *culprits.recursive_getattr(kind))]
+    return []
+
+
+def _subclasses(kind: type) -> Iterator[type]:
+    subclass: type
+    for subclass in type.__subclasses__(kind):
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _missing_name(module: str, name: str, stack: Stack) -> Culprit:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    is_imported = file is not None
+    if not is_imported:
+        file = next((file for file, _ in reversed(stack) if os.path.basename(file) == "__main__.py"), None)
+    definitions = places.module_level_definitions(file, name.partition(".")[0]) if file else []
+    place = places.show(file, definitions[-1][0]) if file and definitions else None
+    if not is_imported:
+        return Culprit(
+            name, "is in a main module that workers do not import", "MP105", culprits.MOVE_OUT_OF_MAIN, place
+        )
+    if module != "__main__" and any(guarded for _, guarded in definitions):
+        return Culprit(name, "is defined under the main guard", "MP105", culprits.MOVE_OUT_OF_GUARD, place)
+    cure = "define it at module level, before the workers start"
+    return Culprit(name, f"is not in the worker's copy of `{module}`", "MP105", cure, place)
+
+
+def _text(
+    headline: str, found: Sequence[Culprit], error: BaseException, stack: Stack, label: str = "workers started at"
+) -> str:
+    lines = [headline]
+    alike: dict[tuple[str, str, str | None], list[Culprit]] = {}
+    for culprit in found:
+        shape = re.sub(r"\[\d+\]", "[]", culprit.path)
+        alike.setdefault((shape, culprit.problem, culprit.defined_at), []).append(culprit)
+    for first, *others in alike.values():
+        lines.append(f"  {first}" + (f", and {len(others):,} more like it" if others else ""))
+        if first.defined_at:
+            lines.append(f"    defined at {first.defined_at}")
+        if first.held_by:
+            lines.append(f"    held by {first.held_by}")
+        lines.append(f"    help: {first.cure}")
+    if not found and (raised := places.user_frames(_raised_at(error))):
+        lines.append(f"  raised at {places.quote(*raised[0])}")
+    for index, place in enumerate(places.user_frames(stack)[:_MAX_CALLERS]):
+        lines.append(f"    called from {places.quote(*place)}" if index else f"  {label} {places.quote(*place)}")
+    lines.append(f"  Python's error: {_summary(error)}")
+    return "\n".join(lines)
+
+
+def _raised_at(error: BaseException) -> Stack:
+    return tuple((frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__))[::-1]
+
+
+def _summary(error: BaseException) -> str:
+    """The first paragraph on one line, without the addresses that would make each worker's report differ."""
+    paragraph = " ".join(str(error).strip().partition("\n\n")[0].split())
+    return f"{type(error).__name__}: {re.sub(' at 0x[0-9a-fA-F]+', '', paragraph)}".removesuffix(": ")

@@ -1,0 +1,110 @@
+"""Reads what each rule's example programs must do, from the `expect.toml` beside them.
+
+A table `[main]` describes `bad.py` and `good.py`; any other, such as `[cuda]`, `bad_cuda.py` and `good_cuda.py`.
+"""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..catalogue import Rule
+from .startup import WINDOWS
+
+START_METHODS = ("fork", "spawn", "forkserver")
+OUTCOMES = ("error", "hang", "error or hang", "silent")
+
+
+class ExampleError(Exception):
+    """An example is missing or its description is wrong. The message is ready to print."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """How the bad program goes wrong under some methods."""
+
+    under: Sequence[str]
+    #: "error" exits with a status other than 0, "hang" does not exit, "silent" exits with 0.
+    outcome: str = "error"
+    #: Patterns that are all found in its standard error.
+    stderr: Sequence[str] = ()
+    #: All of its standard output.
+    prints: str | None = None
+
+    def shows_in(self, stdout: str, stderr: str) -> bool:
+        is_printed = self.prints is None or stdout.strip() == self.prints.strip()
+        return is_printed and all(re.search(pattern, stderr) for pattern in self.stderr)
+
+
+@dataclass(frozen=True)
+class Example:
+    code: str
+    name: str
+    folder: Path
+    #: The standard output of the good program, and of the bad one where it works.
+    prints: str
+    fails: Sequence[Failure]
+    methods: Sequence[str] = START_METHODS
+    device: str = "cpu"
+    #: Distributions that it imports, each perhaps below a major version: "tokenizers<1".
+    needs: Sequence[str] = ()
+    #: The limit on open files to run under; 0 keeps the machine's.
+    open_files: int = 0
+    #: Whether `mplint --fix --unsafe-fixes` cures the bad program.
+    fixable: bool = False
+
+    @property
+    def bad(self) -> Path:
+        return self._program("bad")
+
+    @property
+    def good(self) -> Path:
+        return self._program("good")
+
+    def _program(self, kind: str) -> Path:
+        return self.folder / (f"{kind}.py" if self.name == "main" else f"{kind}_{self.name}.py")
+
+    def failure_under(self, method: str) -> Failure | None:
+        return next((failure for failure in self.fails if method in failure.under), None)
+
+
+def examples_of(rule: Rule) -> list[Example]:
+    file = rule.examples / "expect.toml"
+    try:
+        tables = tomllib.loads(file.read_text(encoding="utf-8"))
+        if "main" not in tables:
+            raise ValueError("there is no table [main]")
+        return [_example(rule, name, table) for name, table in tables.items()]
+    except OSError as error:
+        raise ExampleError(f"{file}: {error.strerror}") from None
+    except (ValueError, TypeError, AttributeError, re.error) as error:
+        raise ExampleError(f"{file}: {error}") from None
+
+
+def _example(rule: Rule, name: str, table: dict[str, Any]) -> Example:
+    fails = [Failure(**failure) for failure in table.pop("fails", [])]
+    example = Example(rule.code, name, rule.examples, fails=fails, **table)
+    demands = {
+        f"{example.bad.name} is missing": example.bad.is_file(),
+        f"{example.good.name} is missing": example.good.is_file(),
+        "`device` is neither cpu nor cuda": example.device in ("cpu", "cuda"),
+        "`methods` names an unknown method": {*example.methods} <= {*START_METHODS, WINDOWS},
+        "nothing says how the bad program fails": bool(fails),
+        "`under` is not a choice of `methods`": all(one.under and {*one.under} <= {*example.methods} for one in fails),
+        f"`outcome` is none of {', '.join(OUTCOMES)}": all(one.outcome in OUTCOMES for one in fails),
+        "`stderr` is not a list": all(isinstance(one.stderr, list | tuple) for one in fails),
+        "a failure has no `stderr` or `prints` that tells it from success": not any(
+            one.shows_in(example.prints, "") for one in fails
+        ),
+    }
+    for complaint, holds in demands.items():
+        if not holds:
+            raise ValueError(f"[{name}]: {complaint}")
+    for failure in fails:
+        for pattern in failure.stderr:
+            re.compile(pattern)
+    return example
