@@ -72,7 +72,7 @@ def refused(value: Any, error: Exception) -> Fault:
         return Fault("generator cannot be pickled", "MP104", cure, places.definition_of(value))
     if isinstance(value, io.IOBase) and isinstance(name := getattr(value, "name", None), str):
         return Fault(f"file object for {name!r} cannot be pickled", "MP104", "keep the path, and open it in the worker")
-    if isinstance(error, TypeError) and "pickle" in str(error):
+    if isinstance(error, TypeError | NotImplementedError) and "pickle" in str(error):
         return resource(value)
     return Fault(f"`{_type_name(kind)}` cannot be pickled: {describe(error)}", "MP104", _DROP_IT)
 

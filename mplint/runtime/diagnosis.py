@@ -20,6 +20,8 @@ from .watch import Stack, is_exhaustion
 
 _MACHINERY = ("multiprocessing.", "multiprocess.", "torch.multiprocessing.", "joblib.", "loky.")
 _MAX_CALLERS = 4
+_MAX_CHAINED_ERRORS = 20
+_BOOTSTRAPPING = "bootstrapping phase"
 _MISSING_NAME = re.compile(
     r"Can't get attribute '(?P<name>[^']+)' on <module '(?P<module>[^']+)'"
     r"|module '(?P<module_>[^']+)' has no attribute '(?P<name_>[^']+)'"
@@ -84,10 +86,12 @@ def failed_start(error: BaseException, frame: FrameType, stack: Stack) -> Diagno
         )
 
     raised = places.user_frames(_raised_at(error))
+    # A library's clean-up may fail in turn and hide the error that matters.
+    error = next((one for one in _chain_of(error) if _BOOTSTRAPPING in str(one)), error)
     at_module_level = {(one.f_code.co_filename, line) for one, line in frames if one.f_code.co_name == "<module>"}
     statement = next((place for place in raised if place in at_module_level), None)
     guard = 'move it under `if __name__ == "__main__":`'
-    if "bootstrapping phase" in str(error):
+    if _BOOTSTRAPPING in str(error):
         fault = Fault("starts processes whenever the module is imported", "MP201", guard)
     elif "context has already been set" in str(error):
         fault = Fault("sets the start method whenever the module is imported", "MP203", guard)
@@ -97,6 +101,13 @@ def failed_start(error: BaseException, frame: FrameType, stack: Stack) -> Diagno
     # A fork server that imports the script is told nothing about its parent, and the import shows the same lines.
     started = stack if places.user_frames(stack) else tuple(raised)
     return Diagnosis(_text("every new worker dies while it imports the main module", [culprit], error, started), True)
+
+
+def _chain_of(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(_MAX_CHAINED_ERRORS):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
 
 
 def _frames_from(frame: FrameType | None) -> Iterator[FrameType]:

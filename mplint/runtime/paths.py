@@ -70,7 +70,9 @@ def _members(holder: object) -> Iterator[tuple[str, object]]:
                         yield f".{name}", slot.__get__(holder)
     with contextlib.suppress(AttributeError):
         yield from ((f".{name}", value) for name, value in object.__getattribute__(holder, "__dict__").items())
-    if isinstance(holder, dict):
+    if isinstance(holder, BaseException):
+        yield ".args", holder.args
+    elif isinstance(holder, dict):
         yield from ((f"[{_KEYS.repr(key)}]", value) for key, value in dict.items(holder))
         yield from ((".<key>", key) for key in dict.keys(holder))
     elif isinstance(holder, tuple) and hasattr(kind, "_fields"):

@@ -6,6 +6,7 @@ import ast
 import functools
 import inspect
 import linecache
+import multiprocessing.process
 import os
 import sys
 import types
@@ -13,11 +14,13 @@ from collections.abc import Iterable, Iterator
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _OURS = os.path.dirname(__file__) + os.sep
-_STARTING_FOLDER = os.getcwd()
+#: A spawned worker is a one-line `python -c`.
+_WORKER_COMMAND = ("<string>", 1)
+_GUARDS = ("__name__ == '__main__'", "'__main__' == __name__")
 
 
 def show(file: str, line: int) -> str:
-    prefix = os.path.join(_STARTING_FOLDER, "")
+    prefix = os.path.join(vars(multiprocessing.process)["ORIGINAL_DIR"] or "", "")
     return f"{file.removeprefix(prefix)}:{line}"
 
 
@@ -30,12 +33,13 @@ def _is_installed(file: str) -> bool:
 
 
 def _is_machinery(file: str) -> bool:
-    return file.startswith(("<", _OURS)) or (file.startswith(_STANDARD_LIBRARY) and not _is_installed(file))
+    is_standard = file.startswith(_STANDARD_LIBRARY) and not _is_installed(file)
+    return is_standard or file.startswith(("<frozen ", _OURS))
 
 
 def user_frames(stack: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
     """The frames of the user's own files or, for an installed program, all but those of Python itself."""
-    frames = [frame for frame in stack if not _is_machinery(frame[0])]
+    frames = [frame for frame in stack if not _is_machinery(frame[0]) and frame != _WORKER_COMMAND]
     return [frame for frame in frames if not _is_installed(frame[0])] or frames
 
 
@@ -92,6 +96,3 @@ def module_level_definitions(file: str, name: str) -> list[tuple[int, bool]]:
         return list(search(ast.parse("".join(linecache.getlines(file))), False))
     except (SyntaxError, ValueError, RecursionError):
         return []
-
-
-_GUARDS = ("__name__ == '__main__'", "'__main__' == __name__")

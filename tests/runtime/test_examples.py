@@ -1,0 +1,84 @@
+"""Every rule's examples do what the rule says when they are run, linted and fixed."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from mplint.runtime import trial
+from mplint.runtime.confirm import confirmable_rules
+from mplint.runtime.examples import examples_of
+
+EXAMPLES = [example for rule in confirmable_rules() for example in examples_of(rule)]
+
+
+def name_of(example):
+    return f"{example.code}-{example.name}"
+
+
+def gpu_marks(example):
+    return [pytest.mark.gpu] if example.device == "cuda" else []
+
+
+@pytest.fixture(scope="module")
+def machine():
+    return trial.inspect_machine()
+
+
+def project_of(example, program, folder):
+    shutil.copyfile(program, folder / "main.py")
+    if (example.folder / "pyproject.toml").exists():
+        shutil.copyfile(example.folder / "pyproject.toml", folder / "pyproject.toml")
+    return folder
+
+
+def reported_codes(folder, *options):
+    command = [sys.executable, "-m", "mplint", "--no-cache", "--output-format", "json", *options, "."]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stderr
+    return {finding["code"] for finding in json.loads(done.stdout)}
+
+
+def test_every_program_is_described():
+    folders = {example.folder for example in EXAMPLES}
+    described = {program for example in EXAMPLES for program in (example.bad, example.good)}
+    assert described == {program for folder in folders for program in folder.glob("*.py")}
+
+
+@pytest.mark.parametrize(
+    ("example", "method"),
+    [
+        pytest.param(example, method, id=f"{name_of(example)}-{method}", marks=gpu_marks(example))
+        for example in EXAMPLES
+        for method in example.methods
+    ],
+)
+def test_the_claim_holds(example, method, machine):
+    row = trial.try_example(example, method, machine)
+    if row.result == "not run":
+        pytest.skip(row.detail)
+    assert row.result in ("confirmed", "simulated"), row.detail
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=name_of)
+def test_the_bad_program_is_reported(example, tmp_path):
+    assert reported_codes(project_of(example, example.bad, tmp_path)) == {example.code}
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=name_of)
+def test_the_good_program_is_not(example, tmp_path):
+    assert reported_codes(project_of(example, example.good, tmp_path)) == set()
+
+
+@pytest.mark.parametrize(
+    "example",
+    [pytest.param(example, id=name_of(example), marks=gpu_marks(example)) for example in EXAMPLES if example.fixable],
+)
+def test_the_fixed_program_runs_where_it_failed(example, machine, tmp_path):
+    assert reported_codes(project_of(example, example.bad, tmp_path), "--fix", "--unsafe-fixes") == set()
+    for method in (method for failure in example.fails for method in failure.under):
+        if reason := trial.reason_not_to_run(example, method, machine):
+            pytest.skip(f"fixed, but not run: {reason}")
+        assert trial.check_works(tmp_path / "main.py", method, example) is None
