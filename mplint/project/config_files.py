@@ -36,6 +36,7 @@ _NOT_A_CONFIG = re.compile(
     r"|(?:^|/)(?:\.[^/]+|[^/]*[-.]lock\.\w+|pylock\.toml|(?:docker-)?compose[^/]*|azure-pipelines[^/]*"
     r"|package\.json|databricks\.yml)$"
 )
+_WORKER_WORD = rb"""(?:orker|ORKER)[\w-]{0,40}["']?[ \t]*[:=]"""
 _TARGET_KEYS = ("_target_", "target")
 
 
@@ -78,10 +79,17 @@ class ConfigFiles:
                 self.problems[path] = error
         return self._documents[path]
 
+    def problem(self, path: Path) -> SourceError | None:
+        """Why a config cannot be read, or cannot be parsed although it mentions a worker count."""
+        if not self._project.problem(path) and not re.search(_WORKER_WORD, self._project.data(path)):
+            return None
+        self.documents(path)
+        return self.problems.get(path)
+
     @functools.cached_property
     def worker_settings(self) -> tuple[WorkerSetting, ...]:
         found: dict[Span, WorkerSetting] = {}
-        for source, document in self._mentioning(rb"""(?:orker|ORKER)[\w-]*["']?[ \t]*[:=]"""):
+        for source, document in self._mentioning(_WORKER_WORD):
             for key, node in _worker_counts(document):
                 if type(node.value) is int:
                     span = source.span_of(node.start, node.end)

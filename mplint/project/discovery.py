@@ -53,6 +53,7 @@ def discover(
         if not asked:
             continue
         listing = list_files(root, settings.exclude, asked)
+        listing.code.update(asked.intersection(overlay) - listing.other)
         scope = Scope(Project(root, settings, listing, overlay), frozenset(asked))
         scopes.append(scope)
         for nested in filter(scope.covers, listing.nested):

@@ -32,6 +32,9 @@ _METADATA = re.compile(
     r"|(?:requirements/[^/]+|[^/]*(?:requirements|constraints)[^/]*)\.(?:txt|in)"
 )
 
+#: A folder with more holds a data set, which would take minutes to read.
+_MAX_JSON_FILES = 500
+
 _Ignores = tuple[tuple[str, Patterns], ...]
 
 
@@ -61,8 +64,10 @@ def list_files(root: Path, exclude: Iterable[str], named: Iterable[Path] = ()) -
         if is_shared_folder(root) and str(top) not in walker.listing.folders and os.path.isdir(top):
             walker.walk(top, ())
         if not os.path.isdir(path):
-            is_other = path.name.lower().endswith(_OTHER_SUFFIXES) or path in walker.listing.metadata
-            (walker.listing.other if is_other and path.suffix != ".py" else walker.listing.code).add(path)
+            if path.name.lower().endswith(_OTHER_SUFFIXES):
+                walker.listing.other.add(path)
+            elif _is_code(path):
+                walker.listing.code.add(path)
         elif str(path) not in walker.listing.folders:
             walker.walk(path, ())
     return walker.listing
@@ -76,6 +81,16 @@ def is_excluded(root: Path, exclude: Iterable[str], path: Path) -> bool:
         not DEFAULT_EXCLUDES.isdisjoint(relative.parts)
         or bool(Patterns.from_settings(exclude).verdict(relative.as_posix() + slash))
     )
+
+
+def _is_code(path: Path) -> bool:
+    """Whether a file that the user named is Python: `mplint *` also names the README."""
+    if path.name.endswith(CODE_SUFFIXES):
+        return True
+    try:
+        return re.match(rb"#!.*(?:python|uv run)", read_bytes(path)) is not None
+    except SourceError:
+        return not path.suffix
 
 
 class _Walker:
@@ -105,6 +120,8 @@ class _Walker:
             self.listing.folders.add(folder)
             if ".gitignore" in entries or ".git" in entries:
                 ignores = (*ignores, *_ignores_in(Path(folder)))
+            if len(entries) > _MAX_JSON_FILES and sum(name.endswith(".json") for name in entries) > _MAX_JSON_FILES:
+                entries = {name: entry for name, entry in entries.items() if not name.endswith(".json")}
             for entry in entries.values():
                 if not entry.is_dir(follow_symlinks=False):
                     self._add_file(entry, ignores)

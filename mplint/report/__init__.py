@@ -1,1 +1,1 @@
-"""Output formats, one a file."""
+"""Output formats, one a module. Each has `render(report) -> str`."""

@@ -1,0 +1,44 @@
+"""From parsed options to the projects to work on."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from mplint.cache import open_store
+from mplint.project.discovery import Scope, discover
+from mplint.project.roots import absolute
+from mplint.results import Effort, default_jobs
+from mplint.settings import Settings, SettingsError
+
+
+def read_stdin(options: argparse.Namespace) -> dict[Path, bytes]:
+    """Standard input as the contents of the file that it stands for; empty unless it was asked for."""
+    if "-" not in options.paths and options.stdin_filename is None:
+        return {}
+    if options.paths not in ([], ["-"]):
+        raise SettingsError("standard input cannot be checked together with other paths")
+    path = absolute(options.stdin_filename or "-")
+    if path.is_dir():
+        raise SettingsError(f"`--stdin-filename` names a folder: {path}")
+    return {path: sys.stdin.buffer.read() if sys.stdin else b""}
+
+
+def scopes_for(options: argparse.Namespace, stdin: dict[Path, bytes]) -> list[Scope]:
+    def adjust(settings: Settings) -> Settings:
+        return settings.overridden(
+            select=options.select,
+            ignore=options.ignore,
+            exclude=options.exclude,
+            platforms=options.platform,
+            baseline=absolute(options.baseline) if options.baseline else None,
+        )
+
+    return discover([*stdin] or options.paths or ["."], adjust, force_exclude=options.force_exclude, overlay=stdin)
+
+
+def effort_for(options: argparse.Namespace, progress: Callable[[str], None] | None) -> Effort:
+    store = None if options.no_cache else open_store()
+    return Effort(options.jobs or default_jobs(), store, options.exhaustive, progress)
