@@ -1,1 +1,59 @@
-"""Codemods that cure findings."""
+"""Codemods, and the runner that verifies them. libcst is imported only when a finding may have a fix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mplint.finding import Finding
+
+if TYPE_CHECKING:
+    from mplint.fixes.plan import FixPlan
+    from mplint.project.tree import Project
+
+FIXABLE = frozenset(
+    {
+        "MP101",
+        "MP102",
+        "MP103",
+        "MP104",
+        "MP105",
+        "MP106",
+        "MP201",
+        "MP203",
+        "MP301",
+        "MP302",
+        "MP401",
+        "MP502",
+        "MP503",
+    }
+)
+
+
+def attach_fixes(project: Project, findings: Sequence[Finding]) -> list[Finding]:
+    """The same findings, each with its fix or the reason that it has none. Nothing is analysed again."""
+    if not any(finding.code in FIXABLE for finding in findings):
+        return list(findings)
+    from mplint.fixes.codemods import propose
+
+    return [finding for finding, _ in propose(project, findings)]
+
+
+def fix_project(
+    project: Project,
+    findings: Sequence[Finding],
+    *,
+    unsafe: bool,
+    recheck: Callable[[Project], list[Finding]],
+    recheck_all: Callable[[Project], list[Finding]],
+    writable: Callable[[Path], bool],
+) -> FixPlan:
+    """Fix `findings` in memory.
+
+    `recheck` gives a changed project's findings, filtered as `findings` were, and `recheck_all` gives them unfiltered.
+    Only files for which `writable` holds are changed.
+    """
+    from mplint.fixes.runner import Runner
+
+    return Runner(unsafe=unsafe, recheck=recheck, recheck_all=recheck_all, writable=writable).run(project, findings)

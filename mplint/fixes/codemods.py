@@ -1,0 +1,79 @@
+"""Runs the codemod of each finding."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mplint.finding import Edit, Finding, Fix
+from mplint.fixes import (
+    definitions,
+    guard,
+    lambdas,
+    local_classes,
+    resources,
+    start_methods,
+    tensors,
+    tokenizers,
+    workers,
+)
+from mplint.fixes.document import Document
+from mplint.fixes.draft import Job
+from mplint.fixes.rewrite import DeclinedError, Replacement, Rewrite, merged
+from mplint.fixes.text import Text
+from mplint.project.tree import Project
+from mplint.syntax.stack import with_deep_stack
+
+CODEMODS: dict[str, Callable[[Job], Rewrite]] = {
+    "MP101": definitions.fix_nested_function,
+    "MP102": lambdas.fix,
+    "MP103": local_classes.fix,
+    "MP104": resources.fix,
+    "MP105": definitions.fix_not_importable,
+    "MP106": definitions.fix_name_mismatch,
+    "MP201": guard.fix,
+    "MP203": start_methods.fix_set_at_import,
+    "MP301": tensors.fix,
+    "MP302": start_methods.fix_cuda_after_fork,
+    "MP401": workers.fix,
+    "MP502": tokenizers.fix,
+    "MP503": resources.fix,
+}
+
+
+def propose(project: Project, findings: Sequence[Finding]) -> list[tuple[Finding, Rewrite | None]]:
+    """Each finding with its fix or the reason for none, and the rewrite behind the fix."""
+
+    @functools.cache
+    def open_document(path: Path) -> Document:
+        return Document(project.source(path))
+
+    return with_deep_stack(lambda: [_propose(Job(project, finding, open_document)) for finding in findings])
+
+
+def edits_of(project: Project, path: Path, replacements: Sequence[Replacement]) -> tuple[Edit, ...]:
+    return tuple(map(Text(project.source(path)).edit, merged(replacements)))
+
+
+def _propose(job: Job) -> tuple[Finding, Rewrite | None]:
+    finding = job.finding
+    if finding.code not in CODEMODS:
+        return finding, None
+    try:
+        rewrite = CODEMODS[finding.code](job)
+        edits = edits_of(job.project, rewrite.path, rewrite.replacements)
+    except DeclinedError as refusal:
+        return replace(finding, fix=None, no_fix_reason=str(refusal)), None
+    except Exception as error:  # The finding is worth more than its fix.
+        reason = f"the fix met a fault in mplint ({type(error).__name__}: {error}); please report it"
+        return replace(finding, fix=None, no_fix_reason=reason), None
+    message, elsewhere = rewrite.message, rewrite.path if rewrite.path != finding.span.path else None
+    if elsewhere:
+        root = job.project.root
+        message += f", in {(elsewhere.relative_to(root) if elsewhere.is_relative_to(root) else elsewhere).as_posix()}"
+    if rewrite.risk:
+        message += f" ({rewrite.risk})"
+    fix = Fix("unsafe" if rewrite.risk else "safe", message, edits, elsewhere)
+    return replace(finding, fix=fix, no_fix_reason=""), rewrite

@@ -1,0 +1,86 @@
+"""Reasons not to hoist a function: what would still not pickle, and what a `partial` cannot do."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from mplint.fixes.closures import Group
+from mplint.fixes.draft import Draft, Job
+from mplint.fixes.nodes import assignment, calls_in, dotted, last_name
+from mplint.fixes.rewrite import DeclinedError
+from mplint.fixes.scopes import parameters
+
+_FUNCTION_NAME = re.compile(
+    rb"(?<!\w)(?!(?:cls|klass|__class__|\w*_cls|\w*_class|\w*type|[A-Z]\w*)\.)\w+\.__(?:qual)?name__(?!\s*=[^=])"
+)
+
+
+def name_is_observed(job: Job) -> bool:
+    """Whether a file on the function's way to the boundary reads `__name__` of what may be a function."""
+    finding = job.finding
+    paths = {finding.span.path, *(step.span.path for step in finding.trace)}
+    return any(b"name__" in (data := job.project.data(path)) and _FUNCTION_NAME.search(data) for path in paths)
+
+
+def check_notebook(job: Job) -> None:
+    if job.document.is_notebook and "every start method" not in job.finding.fails:
+        raise DeclinedError("a spawned worker cannot import what a notebook defines; move it to a module")
+
+
+def check_captures(job: Job, draft: Draft, group: Group) -> None:
+    statement = draft.statement
+    for member in group.members:
+        bound = [
+            mention.node.value
+            for item in member.local_defaults
+            if item.default
+            for mention in statement.names.within(item.default)
+        ]
+        for name in (*(variable.name for variable in member.captures), *bound):
+            if name in job.hint("unpicklable_captures", ()):
+                raise DeclinedError(f"it captures `{name}`, which cannot be pickled either")
+        for call in calls_in(member.node):
+            name = dotted(call.func)
+            if (name in ("locals", "vars") and not call.args) or (name in ("eval", "exec") and len(call.args) == 1):
+                raise DeclinedError(f"it calls `{name}()`, which would see other variables")
+        for mention in statement.names.within(member.node):
+            if mention.writes and mention.variable.is_global and mention.variable in member.captures:
+                raise DeclinedError(f"it assigns the global `{mention.node.value}`")
+
+
+def check_partial_can_stand_in(job: Job, draft: Draft, group: Group) -> None:
+    """A `partial` has none of a function's attributes, and does not become a method on a class."""
+    statement, root = draft.statement, group.root
+    uses = [mention.node for mention in root.variable.reads] if root.variable else [root.node]
+    for use in uses:
+        parent = statement.parent(use)
+        name = parent.attr.value if isinstance(parent, cst.Attribute) else ""
+        is_special = name.startswith("__") or root.is_wrapped or statement.contains(root.node, use)
+        if name and name != "__name__" and is_special:
+            raise DeclinedError(f"the code uses its attribute `{name}`, which a `partial` would not have")
+    first = next((parameter.name.value for parameter in parameters(root.node)), "")
+    in_class = statement.names.scope_of[root.node].kind == "class"
+    if first in ("self", "cls") or in_class or any(_is_put_on_class(draft, use) for use in uses):
+        raise DeclinedError("it may be used as a method, and a `partial` would not be given `self`")
+    owner = statement.enclosing(statement.parent(root.node), cst.FunctionDef)
+    is_returned = any(isinstance(statement.parent(use), cst.Return) for use in uses)
+    wrapped = {variable.name for variable in root.captures} & {dotted(call.func) for call in calls_in(root.node)}
+    if owner and is_returned and wrapped:
+        for outer in statement.ancestors(owner):
+            name = outer.name.value if isinstance(outer, cst.FunctionDef) else ""
+            if name and job.files_matching(name, rf"(?m)^[ \t]*@(?:\w+\.)*{name}\b"):
+                raise DeclinedError(f"`{name}` is used as a decorator, so its result has to stay a function")
+
+
+def _is_put_on_class(draft: Draft, use: cst.CSTNode) -> bool:
+    parent = draft.statement.parent(use)
+    call, pair = draft.statement.parent(parent), assignment(parent)
+    if pair and isinstance(pair[0], cst.Attribute):
+        holder = last_name(pair[0].value)
+    elif isinstance(call, cst.Call) and dotted(call.func) == "setattr":
+        holder = last_name(call.args[0].value)
+    else:
+        return isinstance(call, cst.Call) and last_name(call) in ("classmethod", "partialmethod")
+    return holder in ("cls", "type", "__class__") or holder[:1].isupper()

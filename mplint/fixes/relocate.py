@@ -1,0 +1,149 @@
+"""Moves a definition to module level as it is, with the imports, constants and definitions that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import libcst as cst
+
+from mplint.fixes import naming
+from mplint.fixes.draft import Draft
+from mplint.fixes.imports import import_of, imported_names, is_standard
+from mplint.fixes.nodes import assignment, is_constant, last_name, only_small
+from mplint.fixes.rewrite import DeclinedError
+from mplint.fixes.scopes import Mention, Variable, descendants
+
+_CLASS_FACTORIES = frozenset({"namedtuple", "NamedTuple", "TypedDict", "Enum", "TypeVar"})
+
+
+class Relocation:
+    """What must move for `line` to stand at module level. `stuck` lists the variables that cannot."""
+
+    def __init__(self, draft: Draft, line: cst.CSTNode, *, moves_constants: bool) -> None:
+        self._draft, self._statement, self._moves_constants = draft, draft.statement, moves_constants
+        self.lines = [line]
+        self.stuck: list[Mention] = []
+        self._imports: list[Mention] = []
+        for moving in self.lines:  # grows
+            for mention in self._statement.names.within(moving):
+                if not self._statement.contains(moving, mention.variable.scope.node):
+                    self._follow(mention, moving)
+
+    def _follow(self, mention: Mention, holder: cst.CSTNode) -> None:
+        statement, document, variable = self._statement, self._draft.document, mention.variable
+        runs_at_import = not any(
+            scope.kind == "function" and statement.contains(holder, scope.node) for scope in mention.scope.chain()
+        )
+        if variable.is_global and not (statement.is_guard and variable.writes):
+            only_in_guards = [binder.is_guard for binder in document.binders(variable.name)]
+            if runs_at_import and not document.is_defined_before(variable.name, statement):
+                if not (statement.enclosing(mention.node, cst.Annotation) and document.postpones_annotations):
+                    raise DeclinedError(f"`{variable.name}` does not exist yet at module level")
+            elif statement.is_guard and only_in_guards and all(only_in_guards):
+                self.stuck.append(mention)
+            return
+        writes = variable.writes
+        line = statement.line_of(writes[0].node)
+        is_shadowing = variable.is_global and len(document.binders(variable.name)) > 1
+        if len(writes) == 1 and line in self.lines and not is_shadowing:
+            return
+        if len(writes) == 1 and writes[0].role == "import" and self._is_unconditional(line):
+            self._imports.append(writes[0])
+        elif len(writes) == 1 and not is_shadowing and self._is_definition(line, writes[0]):
+            self.lines.append(line)
+        else:
+            self.stuck.append(mention)
+
+    def _is_unconditional(self, line: cst.CSTNode) -> bool:
+        around = self._statement.ancestors(line)
+        return not any(isinstance(outer, cst.Try) for outer in around)
+
+    def _is_definition(self, line: cst.CSTNode, write: Mention) -> bool:
+        if write.role == "define":
+            return isinstance(line, cst.ClassDef) or not getattr(line, "decorators", ())
+        pair = assignment(only_small(line))
+        if not pair or pair[0] is not write.node:
+            return False
+        return last_name(pair[1]) in _CLASS_FACTORIES or (self._moves_constants and self._is_literal(pair[1]))
+
+    def _is_literal(self, node: cst.CSTNode) -> bool:
+        """A constant, or arithmetic on module-level names that never change."""
+        kinds = cst.Name | cst.BaseNumber | cst.SimpleString | cst.BinaryOperation | cst.UnaryOperation
+        names = [mention.node.value for mention in self._statement.names.within(node)]
+        is_arithmetic = all(isinstance(inner, kinds) for inner in descendants(node))
+        return is_constant(node) or (is_arithmetic and all(name.isupper() for name in names))
+
+    def apply(self, bound_otherwise: Collection[Variable] = ()) -> dict[str, str]:
+        """Make the edits, and return the new name of each definition."""
+        draft, statement = self._draft, self._statement
+        if stuck := [mention.node.value for mention in self.stuck if mention.variable not in bound_otherwise]:
+            raise DeclinedError(f"it depends on `{stuck[0]}`, which does not exist at module level")
+        lines = sorted(self.lines, key=statement.range)
+        names = dict(map(self._give_global_name, lines))
+        imports, spent = self._move_imports()
+        parts = ["".join(imports)] if imports else []
+        for previous, line in zip([None, *lines], lines, strict=False):
+            if not isinstance(line, cst.ClassDef):
+                naming.unmangle(draft, line)
+            if isinstance(line, cst.SimpleStatementLine) and isinstance(previous, cst.SimpleStatementLine):
+                parts[-1] += draft.cut(line)
+            else:
+                parts.append(draft.cut(line))
+        draft.remove([*lines, *spent])
+        draft.define_above(parts)
+        draft.claim(*statement.parsed_range)
+        return names
+
+    def _give_global_name(self, line: cst.CSTNode) -> tuple[str, str]:
+        draft, statement = self._draft, self._statement
+        mentions = statement.names.within(line)
+        variable = next(
+            item for item in mentions if item.writes and item.scope is statement.names.scope_of[line]
+        ).variable
+        name = variable.name
+        if variable.is_global or draft.document.can_become_global(name, statement):
+            return name, draft.document.reserve(name)
+        if (pair := assignment(only_small(line))) and last_name(pair[1]) in _CLASS_FACTORIES:
+            raise DeclinedError(f"the module already has the name `{name}`")
+        if isinstance(line, cst.ClassDef):
+            draft.risk(f"`{name}` has to be renamed, which changes how its instances print")
+            owner = statement.enclosing(statement.parent(line), cst.FunctionDef)
+            prefix = owner.name.value.title().replace("_", "") if owner else ""
+            new_name = draft.document.unused_name([f"_{name.lstrip('_')}", f"_{prefix}{name.lstrip('_')}"])
+        else:
+            new_name = naming.private_name(draft, line, name)
+        for mention in variable.mentions:
+            draft.replace(mention.node, new_name)
+        return name, new_name
+
+    def _move_imports(self) -> tuple[list[str], list[cst.BaseSmallStatement]]:
+        """The import lines to add, and the old ones that nothing needs any longer."""
+        draft, statement, document = self._draft, self._statement, self._draft.document
+        lines, spent = [], []
+        writes = sorted(dict.fromkeys(self._imports), key=lambda write: statement.range(write.node))
+        for write in writes:
+            name, small = write.node.value, statement.small_of(write.node)
+            assert small
+            meanings = dict(imported_names(small))
+            others = [binder for binder in document.binders(name) if binder.start != statement.start]
+            is_imported = [
+                dict(imported_names(only_small(other.node) or other.node)).get(name) == meanings[name]
+                for other in others
+            ]
+            if not all(is_imported) or any(other.start > statement.start for other in others):
+                raise DeclinedError(f"`{name}` means something else at module level")
+            if not others:
+                lines.append(import_of(small, name) + "\n")
+            if not others and not is_standard(meanings[name]) and not self._is_first_in_guard(small):
+                draft.risk(f"`{name}` will be imported with the module")
+            if set(meanings) <= {other.node.value for other in writes} and only_small(statement.line_of(small)):
+                spent.append(small)
+        return lines, spent
+
+    def _is_first_in_guard(self, small: cst.CSTNode) -> bool:
+        """Whether only imports come before it, so that moving it changes nothing for the script."""
+        statement = self._statement
+        block, line = statement.block_of(small), statement.line_of(small)
+        is_direct = statement.is_guard and statement.parent(statement.parent(line)) is statement.node
+        earlier = (only_small(other) for other in block[: block.index(line)])
+        return is_direct and all(isinstance(other, cst.Import | cst.ImportFrom) for other in earlier)

@@ -1,0 +1,230 @@
+"""Applies fixes in memory, in rounds, and keeps only those that a new analysis shows to be cures."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import libcst as cst
+
+from mplint.finding import Finding, Span
+from mplint.fixes.codemods import edits_of, propose
+from mplint.fixes.plan import Change, FixPlan
+from mplint.fixes.rewrite import DeclinedError, Rewrite
+from mplint.fixes.splice import apply_edits
+from mplint.project.source import SourceError
+from mplint.project.tree import Project
+from mplint.syntax.stack import with_deep_stack
+
+MAX_ROUNDS = 10
+#: A hoisted function may carry a lambda that was hidden in its closure, and that one another.
+MAX_FOLLOW_UPS = 3
+
+Check = Callable[[Project], list[Finding]]
+#: A finding, told from others in a way that survives edits around it.
+_Identity = tuple[Path, str, str]
+_Key = tuple[_Identity, int]
+_Place = tuple[str, Span]
+_Proposal = tuple[Finding, Rewrite]
+
+
+@dataclass(frozen=True)
+class _State:
+    project: Project
+    contents: dict[Path, bytes]
+    selected: list[Finding]
+    everything: list[Finding]
+
+
+class _RejectedError(Exception):
+    def __init__(self, reason: str, suspects: Collection[Path] = ()) -> None:
+        super().__init__(reason)
+        self.suspects = suspects
+
+
+def _identity(project: Project, finding: Finding) -> _Identity:
+    span = finding.span
+    if finding.code == "MP001":
+        return span.path, finding.code, ""
+    row = project.source(span.path).line(span.start.row, span.cell)
+    code = row[span.start.column - 1 : span.end.column - 1 if span.end.row == span.start.row else None]
+    return span.path, finding.code, code
+
+
+def _identities(project: Project, findings: Sequence[Finding]) -> Counter[_Identity]:
+    return Counter(_identity(project, finding) for finding in findings)
+
+
+def _totals(findings: Sequence[Finding]) -> Counter[tuple[Path, str]]:
+    return Counter((finding.span.path, finding.code) for finding in findings)
+
+
+class Runner:
+    def __init__(self, *, unsafe: bool, recheck: Check, recheck_all: Check, writable: Callable[[Path], bool]) -> None:
+        self._unsafe, self._recheck, self._recheck_all, self._writable = unsafe, recheck, recheck_all, writable
+        #: Why each fix failed. Namesakes, such as two methods' `collate`, are told apart by their order in the file.
+        self._rejected: dict[_Key, str] = {}
+
+    def run(self, project: Project, findings: Sequence[Finding]) -> FixPlan:
+        state = _State(project, {}, list(findings), self._recheck_all(project))
+        for _ in range(MAX_ROUNDS):
+            batch = self._batch(state)
+            if not batch:
+                break
+            if after := self._apply_all_that_work(state, batch):
+                state = after
+        changes = [Change(path, project.raw(path), data) for path, data in sorted(state.contents.items())]
+
+        def outcome_without(unwritten: Collection[Path]) -> tuple[int, list[Finding]]:
+            written = project.with_overlay(
+                {path: data for path, data in state.contents.items() if path not in unwritten}
+            )
+            left = [finding for finding, _ in propose(written, self._recheck(written))]
+            return max(len(findings) - len(left), 0), left
+
+        remaining = [finding for finding, _ in self._proposals(state)]
+        return FixPlan(changes, max(len(findings) - len(remaining), 0), remaining, outcome_without)
+
+    def _proposals(self, state: _State) -> list[tuple[Finding, Rewrite | None]]:
+        result = []
+        for key, (finding, rewrite) in zip(self._keys(state), propose(state.project, state.selected), strict=True):
+            reason = self._rejected.get(key, "")
+            if rewrite and not self._may_write(rewrite.path):
+                reason = f"the fix would edit {rewrite.path.name}, which is outside the given paths"
+            result.append(
+                (replace(finding, fix=None, no_fix_reason=reason), None) if reason and rewrite else (finding, rewrite)
+            )
+        return result
+
+    def _keys(self, state: _State) -> list[_Key]:
+        seen: Counter[_Identity] = Counter()
+        keys = []
+        for finding in state.selected:
+            identity = _identity(state.project, finding)
+            keys.append((identity, seen[identity]))
+            seen[identity] += 1
+        return keys
+
+    def _may_write(self, path: Path) -> bool:
+        """A link inside the given paths may lead out of them."""
+        return self._writable(path) and (not path.is_symlink() or self._writable(Path(os.path.realpath(path))))
+
+    def _batch(self, state: _State, wanted: Collection[_Identity] | None = None) -> list[_Proposal]:
+        """The fixes that may be applied and do not overlap. The others wait for the next round."""
+        allowed = [
+            (finding, rewrite)
+            for finding, rewrite in self._proposals(state)
+            if rewrite
+            and (self._unsafe or not rewrite.risk)
+            and (wanted is None or _identity(state.project, finding) in wanted)
+        ]
+        batch: list[_Proposal] = []
+        # A guard decides which globals workers have, and the other fixes go by that.
+        for finding, rewrite in sorted(allowed, key=lambda item: item[0].code != "MP201"):
+            if not any(rewrite.conflicts_with(other) for _, other in batch):
+                batch.append((finding, rewrite))
+        return batch
+
+    def _apply_all_that_work(self, state: _State, batch: list[_Proposal]) -> _State | None:
+        """Each trial costs an analysis, so try everything at once, and on failure split off the suspects."""
+        accepted: list[_Proposal] = []
+        result, pending = None, [batch]
+        keys = dict(zip(((item.code, item.span) for item in state.selected), self._keys(state), strict=True))
+        failures = {}
+        while pending:
+            group = pending.pop()
+            try:
+                result = self._try(state, accepted + group)
+                accepted += group
+            except _RejectedError as rejection:
+                suspects = [item for item in group if item[0].span.path in rejection.suspects]
+                others = [item for item in group if item[0].span.path not in rejection.suspects]
+                if len(group) == 1:
+                    failures[group[0][0].code, group[0][0].span] = str(rejection)
+                else:
+                    middle = len(group) // 2
+                    pending += [suspects, others] if suspects and others else [group[middle:], group[:middle]]
+        self._remember(keys, failures, {(finding.code, finding.span) for finding, _ in accepted})
+        return result
+
+    def _remember(self, keys: dict[_Place, _Key], failures: dict[_Place, str], fixed: set[_Place]) -> None:
+        """Record the failures, under the keys that they have now that the fixed findings are gone."""
+        reasons = {place: failures.get(place) or self._rejected.get(key) for place, key in keys.items()}
+        self._rejected = {}
+        seen: Counter[_Identity] = Counter()
+        for place, (identity, _) in keys.items():
+            if place not in fixed:
+                if reason := reasons[place]:
+                    self._rejected[identity, seen[identity]] = reason
+                seen[identity] += 1
+
+    def _try(self, state: _State, batch: list[_Proposal]) -> _State:
+        fixed = [finding for finding, _ in batch]
+        expected = _identities(state.project, state.everything) - _identities(state.project, fixed)
+        limits = _totals(state.everything) - _totals(fixed)
+        after = self._apply(state, batch)
+        for follow_up in range(MAX_FOLLOW_UPS + 1):
+            unexpected = _identities(after.project, after.everything) - expected
+            excess = _totals(after.everything) - limits
+            survivors = [finding for finding in fixed if _identity(state.project, finding) in unexpected]
+            if not excess and not survivors:
+                return after
+            # The text of a finding can change with a fix, so only one that also raises its file's count is new.
+            new = {identity for identity in unexpected if identity[:2] in excess}
+            next_batch = self._batch(after, new) if follow_up < MAX_FOLLOW_UPS else []
+            if not next_batch or any(finding.code not in ("MP101", "MP102", "MP103") for finding in survivors):
+                break
+            after = self._apply(after, next_batch)
+        if survivors:
+            raise _RejectedError("the rewrite was tried, and did not cure it", {item.span.path for item in survivors})
+        culprits = [finding for finding in after.everything if _identity(after.project, finding) in new]
+        suspects = {span.path for item in culprits for span in (item.span, *(step.span for step in item.trace))}
+        first = culprits[0] if culprits else None
+        outcome = f"led to {first.code} in {first.span.path.name}: {first.message}" if first else "did not cure it"
+        raise _RejectedError(f"the rewrite was tried, and {outcome}", suspects)
+
+    def _apply(self, state: _State, batch: list[_Proposal]) -> _State:
+        contents = {}
+        for path in dict.fromkeys(rewrite.path for _, rewrite in batch):
+            replacements = [item for _, rewrite in batch if rewrite.path == path for item in rewrite.replacements]
+            try:
+                edits = edits_of(state.project, path, replacements)
+                contents[path] = apply_edits(state.project.source(path), state.project.raw(path), edits)
+            except DeclinedError as refusal:
+                raise _RejectedError(str(refusal), {path}) from None
+        project = state.project.with_overlay(contents)
+        for path in contents:
+            if not _is_still_valid(state.project, project, path):
+                raise _RejectedError("the rewritten file would not compile; please report this", {path})
+        everything = self._recheck_all(project)
+        return _State(project, state.contents | contents, self._recheck(project), everything)
+
+
+def _is_still_valid(before: Project, after: Project, path: Path) -> bool:
+    try:
+        text = after.source(path).text
+    except SourceError:
+        return False
+    if path not in after.code_files:
+        return bool(after.configs.documents(path))
+    if _compiles(text) or _compiles(before.source(path).text):
+        return _compiles(text)
+    # Syntax that is newer than this interpreter, or a notebook's top-level `await`.
+    try:
+        with_deep_stack(lambda: cst.parse_module(text))
+    except (cst.ParserSyntaxError, cst.CSTValidationError):
+        return False
+    return True
+
+
+def _compiles(text: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(text, "<fixed>", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

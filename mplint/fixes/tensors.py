@@ -1,0 +1,145 @@
+"""MP301: keeps a tensor's graph from crossing, without cutting it where training needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import libcst as cst
+
+from mplint.finding import Position, Span
+from mplint.fixes import layout
+from mplint.fixes.draft import Draft, Job
+from mplint.fixes.nodes import assignment, calls_in, dotted, last_name, only_small, receiver
+from mplint.fixes.pickled_state import edit_state
+from mplint.fixes.rewrite import DeclinedError, Rewrite
+from mplint.fixes.scopes import descendants
+
+_ATOMS = cst.Name | cst.Attribute | cst.Call | cst.Subscript
+
+
+def fix(job: Job) -> Rewrite:
+    reference = job.hint("back_reference")
+    if reference and not reference["read_by_worker"]:
+        try:
+            return _drop_back_reference(job, reference)
+        except DeclinedError:
+            if job.hint("backward", True):
+                raise
+    if job.hint("backward", True):
+        return _detach_pickled_copy(job)
+    if not job.hint("value"):
+        raise DeclinedError("the tensor is made elsewhere")
+    row, column, end_row, end_column = job.hint("value")
+    span = job.finding.span
+    draft, value = job.locate_expression(
+        Span(span.path, Position(row, column), Position(end_row, end_column), span.cell)
+    )
+    return _detach(draft, value) if job.hint("is_tensor") else _compute_without_grad(draft, value)
+
+
+def _drop_back_reference(job: Job, reference: Mapping[str, Any]) -> Rewrite:
+    document = job.open(job.project.root / reference["path"])
+    name, attribute = reference["class_name"], reference["attribute"]
+    candidates = [item for item in document.statements if item.defined_name == name]
+    statement = (
+        candidates[-1]
+        if document.is_notebook and candidates
+        else document.statement_at(document.offset(reference["class_row"]))
+    )
+    node = next(
+        (node for node in descendants(statement.node) if isinstance(node, cst.ClassDef) and node.name.value == name),
+        None,
+    )
+    if node is None:
+        raise DeclinedError(f"the class `{name}` was not found")
+    draft = Draft(document, statement)
+    note = f"# Workers never use `{attribute}`, and it may hold tensors that cannot be sent to them."
+    edit_state(job, draft, node, lambda state: [note, f"{state}[{document.quoted(attribute)}] = None"])
+    return draft.finish(f"Leave `{attribute}` out of the pickled state of `{name}`")
+
+
+def _detach_pickled_copy(job: Job) -> Rewrite:
+    refusal = DeclinedError("training may back-propagate through this tensor, and detaching it would stop that")
+    draft, target = job.locate_expression(whole=True)
+    method = draft.statement.enclosing(target, cst.FunctionDef)
+    owner = draft.statement.enclosing(target, cst.ClassDef)
+    is_own = isinstance(target, cst.Attribute) and method and dotted(target.value) == dotted(receiver(method)) != ""
+    if (
+        not is_own
+        or not owner
+        or not job.hint("is_tensor")
+        or not isinstance(draft.statement.parent(target), cst.AssignTarget)
+    ):
+        raise refusal
+    key, unit = draft.document.quoted(last_name(target)), draft.document.indent_unit
+    edit_state(
+        job,
+        draft,
+        owner,
+        lambda state: [f"if {state}.get({key}) is not None:", f"{unit}{state}[{key}] = {state}[{key}].detach()"],
+    )
+    draft.risk("a worker or a deep copy gets the tensor without its graph")
+    return draft.finish(f"Detach `{last_name(target)}` in the pickled state of `{owner.name.value}`")
+
+
+def _detached(draft: Draft, value: cst.BaseExpression) -> str:
+    code = draft.code(value)
+    return f"{code}.detach()" if isinstance(value, _ATOMS) or value.lpar else f"({code}).detach()"
+
+
+def _detach(draft: Draft, value: cst.BaseExpression) -> Rewrite:
+    statement = draft.statement
+    pair = assignment(only_small(statement.line_of(value)))
+    rereads = _rereads(draft, pair[0]) if pair and pair[1] is value else []
+    if not pair or not rereads:
+        draft.replace_range(*statement.range(value), _detached(draft, value))
+        return draft.finish("Detach the tensor")
+    # The rest of the function computes with the attribute, and its result must keep the graph.
+    taken = {mention.node.value for mention in statement.names.mentions}
+    name = last_name(pair[0]).lstrip("_")
+    while name in taken:
+        name += "_with_grad"
+    for node in rereads:
+        draft.replace(node, name)
+    start, end = statement.range(pair[0])[0], statement.rows(value)[1] - 1
+    left_side = draft.document.text[start : statement.range(value)[0]]
+    draft.replace_range(start, statement.range(value)[0], f"{name} = ")
+    draft.insert(end, f"\n{statement.indent(value)}{left_side}{name}.detach()")
+    return draft.finish("Store a detached tensor, and compute with the original")
+
+
+def _rereads(draft: Draft, target: cst.BaseExpression) -> list[cst.CSTNode]:
+    """Where a function that returns a value reads the attribute after it stored it."""
+    statement, name = draft.statement, dotted(target)
+    function = statement.enclosing(target, cst.FunctionDef)
+    if (
+        not function
+        or "." not in name
+        or not any(isinstance(node, cst.Return) and node.value for node in descendants(function))
+    ):
+        return []
+    end = statement.rows(target)[1]
+    later = [node for node in descendants(function) if dotted(node) == name and statement.range(node)[0] >= end]
+    block = statement.parent(statement.line_of(target))
+    if any(
+        not statement.contains(block, node) or getattr(statement.parent(node), "target", None) is node for node in later
+    ):
+        draft.risk(f"the function goes on to compute with `{name}`, now without its graph")
+        return []
+    return later
+
+
+def _compute_without_grad(draft: Draft, value: cst.BaseExpression) -> Rewrite:
+    """For a result that may be a dict or a tuple, and so have no `detach`."""
+    statement = draft.statement
+    line = statement.line_of(value)
+    if isinstance(value, cst.Name) and len(writes := statement.names.variable(value).writes) == 1:
+        line = statement.line_of(writes[0].node)
+    if not isinstance(line, cst.SimpleStatementLine) or not calls_in(line):
+        raise DeclinedError("the value may not be a tensor itself, and it is computed elsewhere")
+    indent, (start, end) = statement.indent(line), statement.rows(line, comments=False)
+    body = layout.reindent(draft.document.text[start:end], indent, indent + draft.document.indent_unit)
+    draft.replace_range(start, end, f"{indent}with {draft.spell('torch')}.no_grad():\n{body}")
+    draft.risk("nothing that this statement computes has a graph any longer")
+    return draft.finish("Compute it under `torch.no_grad()`")
