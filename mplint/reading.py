@@ -8,9 +8,12 @@ import os
 import re
 import stat
 from pathlib import Path
+from typing import Any
 
 MEBIBYTE = 1 << 20
 MAX_FILE_BYTES = 10 * MEBIBYTE
+#: How deep the values of a YAML, JSON or TOML file may be nested.
+MAX_DEPTH = 100
 
 _COOKIE = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n|\r|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
 _WIDE_BOMS = (
@@ -89,6 +92,19 @@ def decode_text(path: Path, data: bytes) -> str:
             raise SourceError(path, f"not valid {wide}") from None
         # A legacy code page. Keys and numbers are ASCII in all of them.
         return unix_line_ends(data.decode("cp1252", "replace"))
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises `ValueError` for whatever is wrong with the text."""
+    import tomllib
+
+    # tomllib takes quadratic time and memory over a long dotted key.
+    if re.search(rf"(?m)^[ \t\[]*+(?:[\w\"'-]++ *+\. *+){{{MAX_DEPTH}}}", text):
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
 
 
 def unix_line_ends(text: str) -> str:

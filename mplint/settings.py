@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mplint.catalogue import rules
-from mplint.reading import SourceError, decode_text, read_bytes
+from mplint.reading import SourceError, decode_text, parse_toml, read_bytes
 
 PLATFORMS = ("linux", "macos", "windows")
 _KEYS = ("select", "ignore", "exclude", "platforms", "per-file-ignores", "baseline", "boundary")
@@ -93,11 +93,9 @@ def load_settings(folder: Path) -> Settings | None:
 def _read_pyproject(text: str) -> dict[str, Any] | None:
     if "mplint" not in text:
         return None
-    import tomllib
-
     try:
-        tools = tomllib.loads(text).get("tool")
-    except (ValueError, RecursionError) as error:
+        tools = parse_toml(text).get("tool")
+    except ValueError as error:
         raise SettingsError(f"not valid TOML: {error}") from None
     table = tools.get("mplint") if isinstance(tools, dict) else None
     if table is not None and not isinstance(table, dict):

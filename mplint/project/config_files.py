@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mplint.finding import Span
-from mplint.project.documents import MAX_DEPTH, Node, Scalar, mappings, read_documents
+from mplint.project.documents import Node, Scalar, mappings, read_documents
 from mplint.project.source import Source, SourceError
 from mplint.project.walk import CONFIG_SUFFIXES
+from mplint.reading import MAX_DEPTH
 
 if TYPE_CHECKING:
     from mplint.project.tree import Project

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mplint.project.source import Source, SourceError
+from mplint.reading import MAX_DEPTH, parse_toml
 
-MAX_DEPTH = 100
 #: How many values a YAML file may stand for, once its aliases are expanded.
 MAX_EXPANDED_VALUES = 1_000_000
 
@@ -166,8 +166,6 @@ def _read_json(source: Source) -> list[Node]:
 
 
 def _read_toml(source: Source) -> list[Node]:
-    import tomllib
-
     # tomllib keeps no positions, so each whole number is swapped for a string that holds its own.
     def tagged(token: re.Match[str]) -> str:
         return f'= "\\u0000{token.start("number")} {token.end("number")}"' if token["number"] else token[0]
@@ -185,7 +183,7 @@ def _read_toml(source: Source) -> list[Node]:
         return Node(value if isinstance(value, str | bool | float) else None)
 
     try:
-        tomllib.loads(source.text)
-        return [convert(tomllib.loads(re.sub(_TOML_TOKEN, tagged, source.text)), 0)]
-    except (ValueError, RecursionError) as error:
+        parse_toml(source.text)
+        return [convert(parse_toml(re.sub(_TOML_TOKEN, tagged, source.text)), 0)]
+    except ValueError as error:
         raise SourceError(source.path, f"not valid TOML: {error}") from None

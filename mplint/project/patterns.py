@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import warnings
 from collections.abc import Iterable
 
 
@@ -37,7 +38,8 @@ def _compile(line: str) -> tuple[re.Pattern[str], bool] | None:
     from pathspec import GitIgnoreSpec
 
     try:
-        patterns = list(GitIgnoreSpec.from_lines([line]).patterns)
+        with warnings.catch_warnings(action="ignore"):  # `re` remarks on odd character classes.
+            patterns = list(GitIgnoreSpec.from_lines([line]).patterns)
     except (ValueError, re.error):
         return None  # git, too, skips a pattern that it cannot read.
     for pattern in patterns:

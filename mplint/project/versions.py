@@ -50,7 +50,8 @@ def _python_constraints(source: Source) -> Iterator[str]:
     elif name.endswith((".yml", ".yaml")):
         yield from (found["versions"] or "" for found in _requirements(source, "python"))
     elif not name.endswith((".lock", ".txt", ".in")):
-        key = r"(?:requires-python|python_requires|^python|^python_version)"
+        own_key = {"pyproject.toml": "|^python", "Pipfile": "|^python_version"}.get(name, "")
+        key = f"(?:requires-python|python_requires{own_key})"
         for found in re.finditer(rf"""(?im)^(?:[^#\n]*?[ \t(,])??{key}[ \t]*[=:][ \t]*["']?([^"'\n#]+)""", source.text):
             if re.fullmatch(r"[=<>~!^0-9.*, \t|]+", found[1]):
                 yield found[1]
@@ -60,7 +61,7 @@ def _requirements(source: Source, package: str) -> Iterator[re.Match[str]]:
     """Each place that requires the package, with the groups `name` and `versions`."""
     spellings = {package, _CONDA_NAMES.get(package, package)}
     name = "(?P<name>" + "|".join("[-_.]".join(map(re.escape, re.split(r"[-_.]", word))) for word in spellings) + ")"
-    extras = r"(?:\[[^]\n]*\])?[ \t]*\(?"
+    extras = r"(?:[ \t]*\[[^]\n]*\])?[ \t]*\(?"
     if source.path.name == "Pipfile.lock":
         forms = [rf'"{name}":\s*\{{[^{{}}]*?"version":\s*"(?P<versions>[^"]+)"']
     elif source.path.name.endswith((".lock", "lock.toml")):

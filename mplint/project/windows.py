@@ -30,6 +30,7 @@ _PLATFORM_TEST = r"(?i)platform|os\.name|windows|win32|\bis_?win|\bos\.sep|\bexi
 _NOT_A_USE = r"\b(?:help|metavar|description|epilog|placeholder|example)\s*=\s*\(?\s*[rRfF]?$"
 _MERE_TEXT = r"\s*(?:assert|raise|print)\b|.*\b(?:re\.\w+|startswith|replace|PureWindowsPath|assert\w+)\("
 _NOT_A_COMMAND = r"(?i)[ \t@]*(?:rem\b|::|#|echo\b|write-(?:host|output)\b|(?:x?copy|del|move|type)\b)"
+_SCRIPT_NAME = r"(?<![\w./\\-])[\w./\\-]+\.pyw?\b"
 _SETTINGS_MODULE = r"(?i)conf|cfg|settings|paths|constants|opt(?:ion)?s|params|args"
 
 
@@ -92,12 +93,12 @@ class WindowsHints:
 
     def _launches(self, launcher: Path) -> Iterator[_Launch]:
         source = self._project.source(launcher)
-        for line in re.finditer(r"(?:.*[\^`\\][ \t]*\n)*+.+", source.text):
-            if re.match(_NOT_A_COMMAND, line[0]):
+        for line in re.finditer(r"(?:.*[\^`\\][ \t]*\n)*+.*", source.text):
+            if not line[0] or re.match(_NOT_A_COMMAND, line[0]):
                 continue
             # `%~dp0` and its kin stand for the launcher's own folder.
             command = re.sub(r"(?i)%~dp0|%cd%|\$PSScriptRoot|\$\{?\w+\}?(?=/)", " ", line[0])
-            scripts = [self._uses.named(name, launcher) for name in re.findall(r"[\w./\\-]+\.pyw?\b", command)]
+            scripts = [self._uses.named(name, launcher) for name in re.findall(_SCRIPT_NAME, command)]
             for module in re.findall(r"\s-m\s+(\w[\w.]*)", command):
                 scripts.append(self._uses.module(f"{module}.__main__", launcher) or self._uses.module(module, launcher))
             script = next(filter(None, scripts), None)

@@ -1,0 +1,129 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from mplint.project.discovery import discover
+from mplint.settings import SettingsError
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+
+
+def names(paths):
+    return [Path(os.path.relpath(path)).as_posix() for path in paths]
+
+
+def layout(*paths, **options):
+    return {names([scope.project.root])[0]: names(scope.code_files) for scope in discover(paths, **options)}
+
+
+@pytest.mark.parametrize(
+    ("files", "root"),
+    [
+        pytest.param({".git/HEAD": ""}, ".", id="version control"),
+        pytest.param({".git": "gitdir: /x/.git/worktrees/y"}, ".", id="worktree"),
+        pytest.param({".git/HEAD": "", "a/.git": "gitdir: ../.git/modules/a"}, ".", id="submodule"),
+        pytest.param({".git/HEAD": "", "a/setup.cfg": "[mplint]"}, "a", id="settings are nearer"),
+        pytest.param({".git/HEAD": "", "a/pyproject.toml": "[tool.ruff]"}, ".", id="others' settings"),
+        pytest.param({"setup.py": ""}, ".", id="unpacked sdist"),
+        pytest.param({"a/b/__init__.py": ""}, "a", id="above the package"),
+        pytest.param({}, "a/b", id="own folder"),
+    ],
+)
+def test_root(write, files, root):
+    write({"a/b/c.py": "", **files})
+    assert layout("a/b/c.py") == {root: ["a/b/c.py"]}
+
+
+def test_one_file_still_has_the_whole_project_as_context(sample):
+    (scope,) = discover(["lib/tasks.py"])
+    assert names(scope.project.code_files) == ["lib/__init__.py", "lib/tasks.py", "main.py", "quick.py"]
+
+
+def test_a_script_in_the_home_folder_does_not_pull_in_all_of_it(write, monkeypatch):
+    home = write({".git/HEAD": "", "job.py": "", "helper.py": "", "other/project.py": ""})
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    assert names(discover(["job.py"])[0].project.code_files) == ["helper.py", "job.py"]
+
+
+def test_an_installed_package_is_a_project_of_its_own(write):
+    packages = "venv/site-packages"
+    write({".git/HEAD": "", f"{packages}/a/__init__.py": "", f"{packages}/a/x.py": "", f"{packages}/b.py": ""})
+    (scope,) = discover([f"{packages}/a/x.py"])
+    assert [path.name for path in scope.project.code_files] == ["__init__.py", "x.py"]
+
+
+def test_nested_and_sibling_projects_keep_their_own_settings(write):
+    write({"x.py": "", "a/.git/HEAD": "", "a/y.py": "", "b/setup.cfg": "[mplint]\nexclude=old.py", "b/old.py": ""})
+    write({"b/z.py": ""})
+    assert layout(".") == {".": ["x.py"], "a": ["a/y.py"], "b": ["b/z.py"]}
+    assert layout("b", "a/y.py", "a") == {"a": ["a/y.py"], "b": ["b/z.py"]}
+
+
+def test_unmarked_folders_named_together_are_one_project(write):
+    write({"x.py": "", "tools/y.py": ""})
+    assert layout("tools/y.py", "x.py") == {".": ["tools/y.py", "x.py"]}
+
+
+@pytest.mark.parametrize(
+    "ignore",
+    [
+        "out/\n*_pb2.py\n!keep_pb2.py\n/top.py\n",
+        "*\n!*/\n!*.py\nsrc/deep/\n",
+        "src/*\n!src/deep\n",
+        "**/deep/**\nout\n!out/a.py\n",
+        "# comment\r\n\r\ntop.py\r\n[\r\n\\\r\n",
+    ],
+)
+def test_gitignore_agrees_with_git(write, ignore):
+    files = ["top.py", "out/a.py", "src/top.py", "src/a_pb2.py", "src/keep_pb2.py", "src/deep/er/b.py", "src/local.py"]
+    write({**dict.fromkeys(files, ""), ".gitignore": ignore.encode(), "src/.gitignore": "local.py\n"})
+    subprocess.run(["git", "init", "-q"], check=True)
+    listed = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard", "*.py"], text=True)
+    assert layout(".") == {".": sorted(listed.split())}
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_odd_pattern_causes_no_warning(write):
+    write({".gitignore": "[[a]x.py\n", "ax.py": "", "bx.py": ""})
+    assert layout(".") == {".": ["bx.py"]}
+
+
+def test_gitignore_above_the_root_applies(write):
+    write({".git/HEAD": "", ".gitignore": "gen/\n", "a/setup.cfg": "[mplint]", "a/gen/x.py": "", "a/y.py": ""})
+    assert layout("a") == {"a": ["a/y.py"]}
+
+
+def test_excluded_paths_are_checked_only_when_named(write):
+    write({"setup.cfg": "[mplint]\nexclude = ./old, *_test.py", ".gitignore": "out/", "e/pyvenv.cfg": ""})
+    write(dict.fromkeys(["a.py", "a_test.py", "old/b.py", "sub/old/c.py", "out/d.py", "e/f.py", ".tox/g.py"], ""))
+    assert layout(".") == {".": ["a.py", "sub/old/c.py"]}
+    named = ("old", "out", ".tox/g.py", "a_test.py")
+    assert layout(*named) == {".": [".tox/g.py", "a_test.py", "old/b.py", "out/d.py"]}
+    assert layout(*named, force_exclude=True) == {".": ["out/d.py"]}
+
+
+def test_a_named_file_is_python_by_its_suffix_or_first_line(write):
+    write({"tool": "#!/usr/bin/env python3\n", "Makefile": "all:\n", "README.md": "Pool()", "a.py": ""})
+    assert layout("tool", "Makefile", "README.md", "a.py") == {".": ["a.py", "tool"]}
+
+
+@posix_only
+def test_links_to_folders_are_not_entered(write):
+    write({"a/x.py": ""})
+    os.symlink("..", "a/up")
+    os.symlink("a", "folder.py")
+    assert layout(".") == {".": ["a/x.py"]}
+
+
+def test_a_folder_of_json_data_is_not_read(write):
+    write({**{f"data/{index}.json": "{}" for index in range(501)}, "data/c.yaml": "", "config.json": "{}"})
+    assert names(discover(["."])[0].project.other_files) == ["config.json", "data/c.yaml"]
+
+
+def test_a_missing_path_suggests_the_nearest(write):
+    write({"source/a.py": ""})
+    with pytest.raises(SettingsError, match=r"no such file or folder: `sorce`; did you mean `source`\?"):
+        discover(["sorce"])

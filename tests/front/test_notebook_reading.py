@@ -1,0 +1,92 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+from mplint.finding import Position, Span
+from mplint.project.source import SourceError, load_code
+from mplint.project.tree import open_project
+
+PATH = Path("n.ipynb")
+
+
+@pytest.mark.parametrize(
+    ("cell", "python"),
+    [
+        ("%matplotlib inline\n!pip install 'x\nf()", "pass\npass\nf()"),
+        ("if a:\n    !ls \\\n      -l\nf()", "if a:\n    pass\n\nf()"),
+        ("files = !ls", "files = get_ipython()"),
+        ("%time y = f(\n  1)", "pass; y = f(\n  1)"),
+        ("%%time\nf()", "pass\nf()"),
+        ("%%bash\necho (", "\n"),
+        ("np.zeros?\n??np", "pass\npass"),
+        ("pip install torch\ncd ..", "pass\npass"),
+        ("  f()\n  if a:\n      g()", "f()\nif a:\n    g()"),
+    ],
+)
+def test_ipython_syntax_is_replaced_line_for_line(notebook, cell, python):
+    text = load_code(PATH, notebook(cell).encode()).text
+    assert text == python + "\n"
+    ast.parse(text)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "x = (a\n  % b\n  != c)",
+        "s = '''\n%d\n!x\n'''",
+        "x = a \\\n  % b",
+        "run = 1\ncat if a else b\nenv (1)",
+        "# why?",
+    ],
+)
+def test_python_that_looks_like_a_magic_is_kept(notebook, cell):
+    assert load_code(PATH, notebook(cell).encode()).text == cell + "\n"
+
+
+def test_spans_name_the_cell_with_markdown_counted(notebook):
+    source = load_code(
+        PATH, notebook("a\nb\n", {"cell_type": "markdown", "source": "# x"}, "", "  c\n  d = 1").encode()
+    )
+    start = source.text.index("d = 1")
+    assert source.span_of(start, start + 1) == Span(PATH, Position(2, 3), Position(2, 4), 4)
+    assert source.line(2, 4) == "  d = 1"
+
+
+def test_a_notebook_in_another_language_is_empty(notebook):
+    assert load_code(PATH, notebook("x <- 1", kernelspec={"language": "R"}).encode()).text == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{",
+        "[]",
+        '{"cells": 3}',
+        '{"cells": [1]}',
+        '{"cells": [{"cell_type": "code", "source": [1]}]}',
+        '{"cells": [{"cell_type": "code", "source": "\\ud800"}]}',
+        pytest.param("[" * 100_000, id="deep"),
+    ],
+)
+def test_a_broken_notebook_is_refused(text):
+    with pytest.raises(SourceError, match=r"not a valid notebook|broken character"):
+        load_code(PATH, text.encode())
+
+
+@pytest.mark.parametrize(
+    ("code", "output", "platform"),
+    [
+        ("f()", "C:\\Users\\me\\anaconda3\\lib\\site-packages\\torch\\x.py:1: UserWarning", "windows"),
+        ("f()", "File \x1b[1;32m~\\miniconda3\\Lib\\queue.py:179\x1b[0m", "windows"),
+        ("f()", "/Users/me/miniforge3/lib/python3.9/site-packages/x.py", "macos"),
+        ("root = r'D:\\data'", "", "windows"),
+        ("# root = r'D:\\data'", "", None),
+        ("root = r'D:\\data'", "/usr/local/lib/python3.10/dist-packages/x.py", None),
+        ("f()", "see https://example.org/a:\\b", None),
+    ],
+)
+def test_where_a_notebook_ran(write, notebook, code, output, platform):
+    cell = {"cell_type": "code", "source": code, "outputs": [{"output_type": "stream", "text": [output]}]}
+    root = write({"n.ipynb": notebook(cell)})
+    assert open_project(root).targets.notebook_platform(root / "n.ipynb") == platform
