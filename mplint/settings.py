@@ -141,7 +141,7 @@ def _from_table(raw: Mapping[str, Any], path: Path) -> Settings:
 
 def _strings(value: object, key: str) -> tuple[str, ...]:
     if isinstance(value, str):
-        return tuple(part.strip() for part in re.split(r"[,\n]", value) if part.strip())
+        return tuple(filter(None, (part.strip().strip("\"'") for part in re.split(r"[,\n]", value))))
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return tuple(value)
     raise SettingsError(f"`{key}` must be a list of strings")

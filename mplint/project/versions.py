@@ -47,7 +47,7 @@ def _python_constraints(source: Source) -> Iterator[str]:
     name = source.path.name
     if name == ".python-version":
         yield "|".join(f"={found}" for found in re.findall(r"(?m)^(?:[a-z]+[-@]?)?([23]\.[0-9]+)", source.text))
-    elif name.endswith((".yml", ".yaml")):
+    elif name.lower().endswith((".yml", ".yaml")):
         yield from (found["versions"] or "" for found in _requirements(source, "python"))
     elif not name.endswith((".lock", ".txt", ".in")):
         own_key = {"pyproject.toml": "|^python", "Pipfile": "|^python_version"}.get(name, "")

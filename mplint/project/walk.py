@@ -27,7 +27,7 @@ SHELL_LAUNCHER_SUFFIXES = (".sh", ".bash", ".zsh", ".command", ".slurm", ".sbatc
 _OTHER_SUFFIXES = CONFIG_SUFFIXES + WINDOWS_LAUNCHER_SUFFIXES + SHELL_LAUNCHER_SUFFIXES
 # Files that say where the project runs, by their path from the root.
 _METADATA = re.compile(
-    r"pyproject\.toml|setup\.(?:cfg|py)|PKG-INFO|[^/]+\.dist-info/METADATA|\.python-version|Pipfile(?:\.lock)?"
+    r"(?i)pyproject\.toml|setup\.(?:cfg|py)|PKG-INFO|[^/]+\.dist-info/METADATA|\.python-version|Pipfile(?:\.lock)?"
     r"|(?:uv|poetry|pdm)\.lock|pylock\.toml|(?:env|conda)[^/]*\.ya?ml"
     r"|(?:requirements/[^/]+|[^/]*(?:requirements|constraints)[^/]*)\.(?:txt|in)"
 )

@@ -16,7 +16,7 @@ INI = """\
 [metadata]
 description = 100% réel
 [mplint]
-select = MP1,MP201
+select = "MP1,MP201"
 ignore = MP106  # too noisy here
 exclude =
     old,

@@ -56,6 +56,7 @@ def test_allows_and_requires_python(write):
     [
         ("requirements.txt", "numpy\ntorch==1.8.1+cu111\n", 2),
         ("requirements.txt", "numpy\r\nTorch [x] >=1.4, <1.9  # old\r\n".encode("utf-16"), 2),
+        ("Requirements.TXT", "torch==1.8", 1),
         ("requirements/base.txt", "torch~=1.8.0", 1),
         ("requirements.txt", "torch~=1.8", None),
         ("requirements.txt", "torch<=1.9", None),
