@@ -40,6 +40,9 @@ class Fault(NamedTuple):
 
 MOVE_OUT_OF_GUARD = 'define it at module level, outside `if __name__ == "__main__":`'
 MOVE_OUT_OF_MAIN = "move it to a module that workers can import"
+TORCH_GENERATOR = Fault(
+    "`torch.Generator` kills a starting worker", "MP104", "keep its seed, and make it in the worker"
+)
 _DROP_IT = "create it in the worker, or drop it in `__getstate__` and rebuild it there"
 
 

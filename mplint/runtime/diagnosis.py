@@ -138,6 +138,9 @@ def _load_culprits(error: BaseException, stack: Stack) -> list[Culprit]:
     """The receiver has only the error to go by, so it names one culprit and no path."""
     if is_exhaustion(error):
         return [_EXHAUSTED]
+    if "unable to resize file" in str(error) and "Invalid argument" in str(error):
+        # The generator's state is a temporary tensor, whose descriptor is closed before the worker starts.
+        return [Culprit("most likely", *culprits.TORCH_GENERATOR)]
     if isinstance(error, AttributeError):
         if match := _MISSING_NAME.search(str(error)):
             parts = {key.rstrip("_"): text for key, text in match.groupdict().items() if text}

@@ -5,6 +5,9 @@ A table `[main]` describes `bad.py` and `good.py`; any other, such as `[cuda]`, 
 
 from __future__ import annotations
 
+import functools
+import importlib
+import inspect
 import re
 import tomllib
 from collections.abc import Sequence
@@ -34,6 +37,8 @@ class Failure:
     stderr: Sequence[str] = ()
     #: All of its standard output.
     prints: str | None = None
+    #: It also happens under a forkserver that imports the script once and forks the workers from that.
+    if_preloaded: bool = False
 
     def shows_in(self, stdout: str, stderr: str) -> bool:
         is_printed = self.prints is None or stdout.strip() == self.prints.strip()
@@ -69,7 +74,15 @@ class Example:
         return self.folder / (f"{kind}.py" if self.name == "main" else f"{kind}_{self.name}.py")
 
     def failure_under(self, method: str) -> Failure | None:
-        return next((failure for failure in self.fails if method in failure.under), None)
+        is_preloaded = method == "forkserver" and _forkserver_preloads_script()
+        return next((one for one in self.fails if method in one.under or (is_preloaded and one.if_preloaded)), None)
+
+
+@functools.cache
+def _forkserver_preloads_script() -> bool:
+    """Older Pythons meant to, but looked for the script under the wrong key. Patch releases differ, so we look."""
+    forkserver = importlib.import_module("multiprocessing.forkserver")
+    return "init_main_from_path" in inspect.getsource(forkserver)
 
 
 def examples_of(rule: Rule) -> list[Example]:

@@ -122,7 +122,7 @@ class _Walk:
             if fault := culprits.lost_by_name(value):
                 return fault
             if self._probe.at_start and _class_name(type(value)) == "torch._C.Generator":
-                return Fault("`torch.Generator` kills a starting worker", "MP104", "keep its seed, and make it there")
+                return culprits.TORCH_GENERATOR
         return culprits.not_rebuilt(value)
 
     def _blame(self, value: object, fault: Fault) -> tuple[object, Culprit]:

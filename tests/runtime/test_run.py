@@ -303,6 +303,13 @@ def test_stops_a_loader_whose_batch_cannot_be_pickled(run):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="tensors are shared by descriptor only on Linux")
+def test_explains_a_worker_killed_by_a_torch_generator(run):
+    pytest.importorskip("torch")
+    done = run("import torch" + PRELUDE + "w = Worker(target=id, args=[torch.Generator()]); w.start(); w.join()")
+    assert "`torch.Generator` kills a starting worker (MP104)" in diagnosis(done)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="tensors are shared by descriptor only on Linux")
 def test_explains_running_out_of_descriptors(run):
     pytest.importorskip("torch")
     limit = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))\n"
