@@ -67,6 +67,26 @@ class Group:
             if not any(contains(other.node, mention.node) and self._moves(other, mention) for other in self.members)
         ]
 
+    def spent_imports(self) -> list[cst.CSTNode]:
+        """The local imports that only the moving functions use."""
+        statement, spent = self._statement, []
+        for line in dict.fromkeys(
+            statement.line_of(item.node) for item in statement.names.mentions if item.role == "import"
+        ):
+            variables = [mention.variable for mention in statement.names.within(line)]
+            reads = [read.node for variable in variables for read in variable.reads]
+            bodies = [member.node.body for member in self.members]
+            is_local = all(variable.reads and not variable.is_global for variable in variables)
+            stays = statement.enclosing(line, cst.Try) or any(statement.contains(body, line) for body in bodies)
+            if (
+                only_small(line)
+                and is_local
+                and not stays
+                and all(any(statement.contains(body, read) for body in bodies) for read in reads)
+            ):
+                spent.append(line)
+        return spent
+
     def is_movable(self, node: cst.CSTNode) -> bool:
         """Whether the expression has the same names to work with above the top-level statement."""
         return all(

@@ -14,7 +14,7 @@ from mplint.finding import Finding, Span
 from mplint.fixes import imports, layout
 from mplint.fixes.document import Document
 from mplint.fixes.nodes import after_docstring
-from mplint.fixes.rewrite import DeclinedError, Order, Replacement, Rewrite, merged
+from mplint.fixes.rewrite import DeclinedError, Order, Replacement, Rewrite, blank_rows, merged
 from mplint.fixes.statement import NodeT, Statement
 from mplint.project.tree import Project
 
@@ -116,7 +116,12 @@ class Draft:
 
     def insert_lines_before(self, node: cst.CSTNode, lines: Sequence[str], order: Order = Order.CODE) -> None:
         indent = self.statement.indent(node)
-        self.insert(self.statement.rows(node)[0], "".join(f"{indent}{line}\n" for line in lines), order)
+        self.insert(
+            self.statement.rows(node)[0], "".join(f"{indent}{line}\n" if line else "\n" for line in lines), order
+        )
+
+    def insert_after(self, node: cst.CSTNode, rows: str) -> None:
+        self.insert(self.statement.rows(node)[1], rows, Order.END_OF_BLOCK)
 
     def start_body_with(self, function: cst.FunctionDef, lines: Sequence[str]) -> None:
         first = (after_docstring(function.body.body) or function.body.body)[0]
@@ -126,7 +131,7 @@ class Draft:
             separator = "\n" + self.statement.indent(function) + self.document.indent_unit
             start = self.statement.range(function.body.body[0])[0]
             colon = len(self.document.text[:start].rstrip())
-            self.replace_range(colon, start, separator.join(["", *lines, ""]))
+            self.replace_range(colon, start, separator.join(["", *filter(None, lines), ""]))
 
     def cut(self, node: cst.CSTNode) -> str:
         """The statement that holds `node`, with its comments and edits, at no indentation."""
@@ -155,7 +160,7 @@ class Draft:
         """Add module-level code above the statement."""
         start, text = self.statement.lead, self.document.text
         if text[:start].strip() and not self.document.places.starts_cell(start):
-            self.insert(start, "\n" * (2 - layout.blank_rows_before(text, start)), Order.BEFORE_DEFINITIONS)
+            self._replacements += blank_rows(start, 2 - layout.blank_rows_before(text, start))
         self.insert(start, "".join(f"{definition}\n\n" for definition in definitions), Order.DEFINITION)
 
     def call(self, function: str, arguments: Sequence[str], offset: int, used: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 import libcst as cst
 
@@ -10,7 +11,7 @@ from mplint.fixes.closures import Group
 from mplint.fixes.draft import Draft, Job
 from mplint.fixes.nodes import assignment, calls_in, dotted, last_name
 from mplint.fixes.rewrite import DeclinedError
-from mplint.fixes.scopes import parameters
+from mplint.fixes.scopes import Variable, parameters
 
 _FUNCTION_NAME = re.compile(
     rb"(?<!\w)(?!(?:cls|klass|__class__|\w*_cls|\w*_class|\w*type|[A-Z]\w*)\.)\w+\.__(?:qual)?name__(?!\s*=[^=])"
@@ -29,7 +30,23 @@ def check_notebook(job: Job) -> None:
         raise DeclinedError("a spawned worker cannot import what a notebook defines; move it to a module")
 
 
-def check_captures(job: Job, draft: Draft, group: Group) -> None:
+def attributes_read(draft: Draft, group: Group, variable: Variable) -> list[cst.Attribute]:
+    """Each `variable.name` in the moving functions, if they only read plain values from it; else nothing."""
+    statement, found = draft.statement, []
+    for mention in variable.mentions:
+        if any(statement.contains(member.node.body, mention.node) for member in group.members):
+            attribute = outer = statement.parent(mention.node)
+            while isinstance(statement.parent(outer), cst.Attribute):
+                outer = statement.parent(outer)
+            user = statement.parent(outer)
+            is_value = not isinstance(user, cst.Call | cst.WithItem) and getattr(user, "target", None) is not outer
+            if not isinstance(attribute, cst.Attribute) or not is_value or attribute.attr.value.startswith("__"):
+                return []
+            found.append(attribute)
+    return found
+
+
+def check_captures(job: Job, draft: Draft, group: Group, taken_apart: Collection[Variable] = ()) -> None:
     statement = draft.statement
     for member in group.members:
         bound = [
@@ -38,7 +55,7 @@ def check_captures(job: Job, draft: Draft, group: Group) -> None:
             if item.default
             for mention in statement.names.within(item.default)
         ]
-        for name in (*(variable.name for variable in member.captures), *bound):
+        for name in (*(variable.name for variable in member.captures if variable not in taken_apart), *bound):
             if name in job.hint("unpicklable_captures", ()):
                 raise DeclinedError(f"it captures `{name}`, which cannot be pickled either")
         for call in calls_in(member.node):

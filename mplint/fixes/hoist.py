@@ -11,7 +11,7 @@ import libcst as cst
 from mplint.fixes import layout, namespace, naming, signatures
 from mplint.fixes.closures import Closure, Function, Group, check_decorators, positional_arguments
 from mplint.fixes.draft import Draft, Job
-from mplint.fixes.hazards import check_captures, check_partial_can_stand_in, name_is_observed
+from mplint.fixes.hazards import attributes_read, check_captures, check_partial_can_stand_in, name_is_observed
 from mplint.fixes.nodes import dotted
 from mplint.fixes.rewrite import DeclinedError, Rewrite
 from mplint.fixes.scopes import Mention, Variable, parameters
@@ -48,11 +48,14 @@ class _Hoist:
         self._names: dict[Closure, str] = {}
         #: For each variable that is shared through a namespace, the name of that.
         self._holders: dict[Variable, str] = {}
+        #: For each object that cannot be pickled whole, the parameter that stands for each attribute in use.
+        self._attributes: dict[Variable, dict[str, str]] = {}
 
     def rewrite(self) -> Rewrite:
         group, draft = self._group, self._draft
         root = group.root
-        check_captures(self._job, draft, group)
+        self._take_apart_unpicklables()
+        check_captures(self._job, draft, group, self._attributes)
         if root.is_wrapped and isinstance(root.node, cst.FunctionDef):
             check_decorators(draft, root.node)
             draft.risk(f"its decorators will run {'at each call' if self._is_rebuilt(root) else 'once, at import'}")
@@ -60,7 +63,8 @@ class _Hoist:
             check_partial_can_stand_in(self._job, draft, group)
         sites = {member: site for member in group.members if (site := self._choose_site(member))}
         gone = [m.node for m in group.members if m.variable and not (m in sites and sites[m].node is m.node)]
-        self._share_unsettled(sites, {self._statement.line_of(node) for node in gone})
+        gone_lines = {self._statement.line_of(node) for node in (*gone, *group.spent_imports())}
+        self._share_unsettled(sites, gone_lines)
         self._names = {member: self._choose_name(member, sites.get(member)) for member in group.members}
         for member, site in sites.items():
             self._check_visible(member, site)
@@ -69,11 +73,25 @@ class _Hoist:
         definitions = [self._definition(member) for member in sorted(group.members, key=self._position)]
         for member, site in sites.items():
             self._bind(member, site, bindings[member])
-        draft.remove(gone)
+        draft.remove([*gone, *group.spent_imports()])
         draft.define_above(definitions)
         what = f"`{root.variable.name}`" if root.variable else "the lambda"
         renamed = "" if root.variable and root.variable.name == self._names[root] else f" as `{self._names[root]}`"
         return draft.finish(f"Move {what} to module level{renamed}")
+
+    def _take_apart_unpicklables(self) -> None:
+        taken = {
+            item.node.value for member in self._group.members for item in self._statement.names.within(member.node)
+        }
+        for variable in self._group.root.captures:
+            if variable.name in self._job.hint("unpicklable_captures", ()):
+                for node in attributes_read(self._draft, self._group, variable):
+                    known, name = self._attributes.setdefault(variable, {}), node.attr.value
+                    while node.attr.value not in known and name in taken:
+                        name = f"{variable.name}_{name}"
+                    taken.add(known.setdefault(node.attr.value, name))
+                    self._draft.replace(node, known[node.attr.value])
+                    self._draft.risk(f"`{variable.name}` cannot be pickled, so its attributes are read once, early")
 
     def _position(self, member: Closure) -> int:
         return self._statement.range(member.node)[0]
@@ -122,6 +140,8 @@ class _Hoist:
 
     def _is_settled(self, variable: Variable, node: cst.CSTNode, until: float) -> bool:
         statement = self._statement
+        if any(mention.role == "declare" for mention in variable.mentions):
+            return False
         others = (
             [item for item in self._draft.document.binders(variable.name) if item.start != statement.start]
             if variable.is_global
@@ -129,7 +149,7 @@ class _Hoist:
         )
         if until == math.inf and any(other.start > statement.start for other in others):
             return False
-        if not variable.is_global and variable.scope.kind == "function":
+        if not variable.is_global:
             # A site in a function nested deeper runs when that is called, but cannot come before its definition.
             scopes = list(statement.names.scope_of[node].chain())
             between = [scope for scope in scopes[: scopes.index(variable.scope)] if scope.kind == "function"]
@@ -140,6 +160,8 @@ class _Hoist:
 
     def _share_unsettled(self, sites: dict[Closure, _Site], gone: set[cst.CSTNode]) -> None:
         unsettled = list(dict.fromkeys(variable for site in sites.values() for variable in site.unsettled))
+        for variable in set(unsettled) & set(self._attributes):
+            raise DeclinedError(f"it captures `{variable.name}`, which cannot be pickled either")
         scopes = list(dict.fromkeys(variable.scope for variable in unsettled))
         for scope in scopes:
             variables = [variable for variable in unsettled if variable.scope is scope]
@@ -158,7 +180,8 @@ class _Hoist:
         is_unique = all(item.variable is variable for item in self._statement.names.mentions if item.node.value == name)
         # A new public name would leak through `from module import *`.
         is_contained = name.startswith("_") or document.is_script or bool(document.offsets_of("__all__"))
-        can_stay = (site is None or site.is_inline) and is_unique and not self._is_rebuilt(member)
+        is_same_function = not member.captures if site is None else site.is_inline
+        can_stay = is_same_function and is_unique and not self._is_rebuilt(member)
         is_free = document.can_become_global(name, self._statement) or (variable.is_global and site is None)
         if can_stay and is_free and (is_contained or name_is_observed(self._job)):
             return document.reserve(name)
@@ -178,10 +201,13 @@ class _Hoist:
 
     def _passed(self, member: Closure, inside: Closure | None = None) -> list[str]:
         """The names that carry the member's captured values, in the old code or `inside` a hoisted function."""
-        names = (
-            self._holders.get(variable) or (self._parameter_name(inside, variable) if inside else variable.name)
-            for variable in member.captures
-        )
+        names: list[str] = []
+        for variable in member.captures:
+            if attributes := self._attributes.get(variable):
+                names += attributes.values() if inside else (f"{variable.name}.{name}" for name in attributes)
+            else:
+                own_name = self._parameter_name(inside, variable) if inside else variable.name
+                names.append(self._holders.get(variable, own_name))
         return list(dict.fromkeys(names))
 
     def _parameter_name(self, member: Closure, variable: Variable) -> str:
@@ -253,7 +279,7 @@ class _Hoist:
         self._rename_captures(member)
         for mention, other in member.references:
             self._refer(member, mention, other)
-        leading, prologue = self._leading_parameters(member), list(member.imports)
+        leading, prologue = self._leading_parameters(member), [*member.imports, ""] if member.imports else []
         for parameter in member.local_defaults:
             self._drop_default(member, parameter, leading, prologue)
         if leading and (node.params.star_kwarg or self._is_rebuilt(member)) and self._can_add_slash(member):

@@ -11,7 +11,7 @@ import libcst as cst
 from mplint.fixes import layout
 from mplint.fixes.document import Document
 from mplint.fixes.nodes import dotted
-from mplint.fixes.rewrite import Order, Replacement
+from mplint.fixes.rewrite import Order, Replacement, blank_rows
 from mplint.fixes.statement import Statement
 
 _IMPORT = re.compile(r"(import|from)\s+([\w.]+)")
@@ -123,5 +123,4 @@ def _add(document: Document, user: Statement, line: str) -> list[Replacement]:
     # Comments at the very top describe the file.
     at_top = not layout.without_text(text[: first.lead]).strip() and first is document.statements[0]
     start = first.start if at_top and imports else first.lead
-    gap = "\n\n" if first.keyword else "\n"
-    return [Replacement(start, start, line + "\n", Order.IMPORT), Replacement(start, start, gap, Order.AFTER_IMPORTS)]
+    return [Replacement(start, start, line + "\n", Order.IMPORT), *blank_rows(start, 2 if first.keyword else 1)]

@@ -25,7 +25,7 @@ def share(
     statement, scope = draft.statement, variables[0].scope
     taken = holders | {mention.node.value for mention in statement.names.mentions}
     name = next((word for word in ("shared", "state") if word not in taken and scope.kind == "function"), "")
-    name = name or draft.document.unused_name(word for word in ("shared", "shared_state") if word not in taken)
+    name = name or draft.document.unused_name(["shared" if "shared" not in taken else "shared_state"])
     mentions = [mention for variable in variables for mention in variable.mentions]
     for mention in mentions:
         _check(draft, mention)

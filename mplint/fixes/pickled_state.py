@@ -20,8 +20,8 @@ def add_methods(draft: Draft, node: cst.ClassDef, definitions: Sequence[Sequence
     if not isinstance(node.body, cst.IndentedBlock):
         raise DeclinedError(f"`{node.name.value}` is written on one line")
     anchor = methods(node).get("__init__") or node.body.body[-1]
-    code = "".join("\n\n" + "\n".join(lines) for lines in definitions)
-    draft.insert(statement.rows(anchor)[1] - 1, layout.reindent(code, "", statement.indent(anchor)))
+    code = "".join("\n" + "\n".join(lines) + "\n" for lines in definitions)
+    draft.insert_after(anchor, layout.reindent(code, "", statement.indent(anchor)))
     draft.claim(*statement.rows(node))
 
 

@@ -15,10 +15,13 @@ class DeclinedError(Exception):
 class Order(enum.IntEnum):
     """Of insertions at one place."""
 
+    #: Belongs to the rows above, and so to their cell in a notebook.
+    END_OF_BLOCK = enum.auto()
     IMPORT = enum.auto()
     AFTER_IMPORTS = enum.auto()
     SETTING = enum.auto()
-    BEFORE_DEFINITIONS = enum.auto()
+    FIRST_BLANK = enum.auto()
+    SECOND_BLANK = enum.auto()
     DEFINITION = enum.auto()
     NAMESPACE = enum.auto()
     CODE = enum.auto()
@@ -57,6 +60,13 @@ class Rewrite:
         return [*ranges, self.claim] if self.claim else ranges
 
 
+def blank_rows(offset: int, count: int) -> list[Replacement]:
+    """Up to two. Since equal replacements are merged, several fixes can ask for the same rows."""
+    return [
+        Replacement(offset, offset, "\n", order) for order in (Order.FIRST_BLANK, Order.SECOND_BLANK)[: max(count, 0)]
+    ]
+
+
 def merged(replacements: Iterable[Replacement]) -> list[Replacement]:
     """In order and without repeats. Those that touch are joined; one that lies inside another is dropped."""
 
@@ -69,5 +79,5 @@ def merged(replacements: Iterable[Replacement]) -> list[Replacement]:
         if not result or item.start > result[-1].end:
             result.append(item)
         elif item.start == result[-1].end:
-            result[-1] = Replacement(result[-1].start, item.end, result[-1].text + item.text)
+            result[-1] = Replacement(result[-1].start, item.end, result[-1].text + item.text, result[-1].order)
     return result

@@ -6,7 +6,7 @@ import bisect
 import itertools
 
 from mplint.finding import Edit, Position
-from mplint.fixes.rewrite import DeclinedError, Replacement
+from mplint.fixes.rewrite import DeclinedError, Order, Replacement
 from mplint.project.source import Source
 
 
@@ -32,7 +32,7 @@ class Text:
             if not content and start and self.text[start - 1] == "\n" and not self.starts_cell(start):
                 start -= 1
             end, content = end - 1, content.removesuffix("\n")
-        elif start == len(self.text) and self._follows_added_line_end(end):
+        elif (end == len(self.text) or replacement.order is Order.END_OF_BLOCK) and self._follows_added_line_end(end):
             start, end, content = start - 1, end - 1, "\n" + content.removesuffix("\n")
         span = self._source.span_of(start, end)
         if span.cell is not None:

@@ -36,7 +36,7 @@ class Timing:
         statement = self._statement
         parent = statement.parent(use)
         if isinstance(parent, cst.Call):
-            return statement.range(parent)[1]
+            return math.inf if self._runs_lazily(use) else statement.range(parent)[1]
         call = statement.parent(parent)
         if not isinstance(parent, cst.Arg) or not isinstance(call, cst.Call):
             return math.inf
@@ -46,6 +46,14 @@ class Timing:
         if name.endswith("Process"):
             return self._started_by(call)
         return self._iterated_by(call) if name.endswith("Loader") else math.inf
+
+    def _runs_lazily(self, use: cst.CSTNode) -> bool:
+        """Whether calling the function may leave some of its code to run later."""
+        statement = self._statement
+        writes = statement.names.variable(use).writes if isinstance(use, cst.Name) else []
+        lazy = cst.Yield | cst.Asynchronous | cst.GeneratorExp | cst.Lambda | cst.FunctionDef
+        definitions = [statement.line_of(write.node) for write in writes] or [use]
+        return any(sum(isinstance(node, lazy) for node in descendants(line)) > 1 for line in definitions)
 
     def _is_on_pool(self, call: cst.Call) -> bool:
         start, end = self._statement.range(call.func)

@@ -1,0 +1,174 @@
+"""MP201 and MP203."""
+
+import pytest
+from fix_support import clean, fix_marked, run_script
+
+START = "with «Pool(1)» as pool:\n    print(pool.map(task, [1, 2]))\n"
+
+SCRIPTS = {
+    "table filled by a loop, a method and a function": """
+        TABLE = {}
+        def fill(table):
+            table[0] = "zero"
+        def more():
+            TABLE[9] = "nine"
+        print("filling")
+        for n in range(1, 3):
+            TABLE[n] = str(n)
+        TABLE.update({5: "five"})
+        fill(TABLE)
+        more()
+        def task(n):
+            return sorted(TABLE.items())
+    """,
+    "arguments that the worker reads": """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--by", type=int, default=3)
+        args = parser.parse_args()
+        print(args)
+        def helper(n):
+            return n * args.by
+        def task(n):
+            return helper(n)
+    """,
+    "global set through a function": """
+        def configure():
+            global by
+            by = 7
+        configure()
+        print("configured")
+        def task(n):
+            return n * by
+    """,
+    "path edit, optional import and patched module": """
+        import os, string, sys
+        here = os.path.dirname(os.path.abspath(__file__))
+        print("starting")
+        sys.path.insert(0, os.path.join(here, "nowhere"))
+        try:
+            import not_installed
+        except ImportError:
+            not_installed = None
+        string.digits = "patched"
+        def task(n):
+            return string.digits, not_installed
+    """,
+    "function redefined after its first use": """
+        def label():
+            return "first"
+        print(label())
+        def label():
+            return "second"
+        print(label())
+        def task(n):
+            return label()
+    """,
+    "default and class body read earlier work": """
+        size = len("abcd")
+        print(size)
+        class Box:
+            size = size
+        def task(n, by=size):
+            return n * by * Box.size
+    """,
+    "guard with an else": """
+        def task(n):
+            return n
+        print("a")
+        if __name__ == "__main__":
+            print("b")
+        else:
+            pass
+    """,
+}
+
+
+def guard(folder, source, **hints):
+    return fix_marked(folder, "MP201", source, **{"child_functions": ["task"], **hints})
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_guarded_script_prints_the_same_under_spawn(tmp_path, name):
+    outcome = guard(tmp_path, "from multiprocessing import Pool\n" + clean(SCRIPTS[name]) + START)
+    assert outcome.grade == "safe", outcome.reason or outcome.fix.message
+    assert run_script(tmp_path, outcome.after, "spawn") == run_script(tmp_path, outcome.before, "fork")
+
+
+def test_one_guard_with_comments_strings_and_tabs_kept(tmp_path):
+    before = (
+        "import lib\n\n# Load.\ndata = lib.load('''a\n  b''')\n\n\n# Trains.\ndef train():\n\treturn data\n\n\n"
+        "# Go.\nfor x in «lib.loader(data)»:\n\ttrain()\n# The end."
+    )
+    after = (
+        'import lib\n\n\n# Trains.\ndef train():\n\treturn data\n\n\nif __name__ == "__main__":\n'
+        "\t# Load.\n\tdata = lib.load('''a\n  b''')\n\n\t# Go.\n\tfor x in lib.loader(data):\n\t\ttrain()\n# The end."
+    )
+    assert guard(tmp_path, before).after == after
+
+
+def test_library_import_is_not_moved_ahead_of_work(tmp_path):
+    after = guard(tmp_path, "import lib\nlib.generate()\nimport generated\n«lib.run(generated)»\n").after
+    assert after.index("lib.generate()") < after.index("\nimport generated") < after.index("    lib.run")
+
+
+@pytest.mark.parametrize(
+    ("setup", "risk"),
+    [
+        ("import random\nBY = random.random()\n", "may get another value"),
+        ("def load():\n    return 1\nif load():\n    print('hi')\n    BY = 2\n", "with its output"),
+    ],
+)
+def test_value_that_workers_cannot_repeat_is_unsafe(tmp_path, setup, risk):
+    outcome = guard(tmp_path, f"{setup}def task(n):\n    return n * BY\n{START}")
+    assert outcome.grade == "unsafe"
+    assert risk in outcome.fix.message
+
+
+@pytest.mark.parametrize(
+    ("source", "hints", "reason"),
+    [
+        ("def task(n):\n    return MEAN\nMEAN = «compute()»\nrun(task)\n", {"starts": [3, 4]}, "workers need `MEAN`"),
+        ("ROWS = «compute()»\n", {"imported_names": ["ROWS"]}, "other modules need `ROWS`"),
+        ("«compute()»\n", {"imported": True}, "just to run it"),
+        (f"from multiprocessing import Lock\nL = Lock()\ndef task(n):\n    L.acquire()\n{START}", {}, "their own `L`"),
+    ],
+)
+def test_no_guard_can_cure_it(tmp_path, source, hints, reason):
+    assert reason in guard(tmp_path, source, **hints).reason
+
+
+def set_method(folder, source, **hints):
+    return fix_marked(folder, "MP203", source, **{"kind": "import", "is_script": True, **hints})
+
+
+def test_start_method_moves_into_the_guard(tmp_path):
+    outcome = set_method(tmp_path, """
+        import multiprocessing as mp
+
+        «mp.set_start_method("spawn")»
+
+
+        def main():
+            with mp.Pool(1) as pool:
+                print(pool.map(abs, [-1]), mp.get_start_method())
+
+
+        if __name__ == "__main__":
+            main()
+    """)  # fmt: skip
+    assert outcome.grade == "safe"
+    assert outcome.after.startswith("import multiprocessing as mp\n\n\ndef main")
+    assert run_script(tmp_path, outcome.after, "fork") == "[1] spawn\n"
+
+
+def test_start_method_stays_ahead_of_a_lock(tmp_path):
+    source = 'import multiprocessing as mp\n«mp.set_start_method("spawn")»\nL = mp.Lock()\n'
+    outcome = set_method(tmp_path, source + 'if __name__ == "__main__":\n    print(mp.get_start_method())\n')
+    assert run_script(tmp_path, outcome.after, "fork") == "spawn\n"
+
+
+def test_start_method_of_a_library_or_set_twice_is_unsafe(tmp_path):
+    assert set_method(tmp_path, '«mp.set_start_method("fork")»\n', is_script=False).grade == "unsafe"
+    twice = set_method(tmp_path, '«mp.set_start_method("fork")»\n', kind="twice")
+    assert (twice.grade, twice.after) == ("unsafe", 'mp.set_start_method("fork", force=True)\n')
