@@ -15,6 +15,7 @@ from . import culprits, places
 from .culprits import Culprit, Fault
 from .envelopes import open_envelope
 from .probe import Probe
+from .startup import PACKAGES
 from .walk import walk
 from .watch import Stack, is_exhaustion
 
@@ -55,8 +56,8 @@ def failed_dump(error: Exception, frame: FrameType, stack: Stack, message: objec
             skip=[message] if contents.at_start else [],
             imports_main=contents.at_start or not _forks(),
         )
-    if not found and isinstance(error, OSError | EOFError | RuntimeError):
-        return None  # sharing a tensor or a descriptor fails like this while a worker is being shut down
+    if not found and _is_exiting():
+        return None  # sharing a tensor or a descriptor can fail harmlessly while a worker is being shut down
     # A plain queue drops the item, for which its reader then waits. An executor's queue tells the future.
     feeder = senders.get("queues.Queue._feed")
     fatal = feeder is not None and feeder.f_locals["onerror"].__qualname__ == "Queue._on_queue_feeder_error"
@@ -126,6 +127,11 @@ def _machinery_frames(frame: FrameType) -> dict[str, FrameType]:
         if not module.endswith(".reduction"):
             found.setdefault(f"{module.rpartition('.')[2]}.{one.f_code.co_qualname}", one)
     return found
+
+
+def _is_exiting() -> bool:
+    modules = (sys.modules.get(f"{package}.util") for package in PACKAGES)
+    return any(util.is_exiting() for util in modules if util)
 
 
 def _forks() -> bool:

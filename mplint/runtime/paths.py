@@ -14,6 +14,7 @@ from .culprits import closure_of
 #: How many of pickle's own tuples and dicts may lie between an object and what it holds.
 _MAX_SCAFFOLDING = 6
 _MODULE_MEMBER = re.compile(r"\._(?:modules|parameters|buffers)\['([A-Za-z_]\w*)'\]")
+_STATE = ".<pickled state>"
 _KEYS = reprlib.Repr()
 _KEYS.maxstring = 60
 
@@ -27,7 +28,8 @@ class Speller:
         path, position = root_name, 0
         while position < len(chain) - 1:
             step, position = self._next_step(chain, position)
-            path += step
+            if not (step == _STATE and path.endswith(_STATE)):
+                path += step
         return _MODULE_MEMBER.sub(r".\1", path)
 
     def _next_step(self, chain: Sequence[object], position: int) -> tuple[str, int]:
@@ -44,7 +46,7 @@ class Speller:
                     return f".{name[1]}", index
             if type(chain[index]) not in (tuple, dict, list):
                 break
-        return ".<pickled state>", index
+        return _STATE, index
 
     def _steps_from(self, holder: object) -> dict[int, str]:
         if id(holder) not in self._steps:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import copyreg
 import inspect
 import sys
@@ -44,9 +45,10 @@ def walk(
 ) -> list[Culprit]:
     """The culprits among the named `roots`, nearest first. `imports_main` is false for a forked receiver."""
     with probe.active():
-        found = _Walk(roots, probe, skip, imports_main).run()
-        if found:
-            return found
+        # An object that raises when it is merely looked at is left to the serializer's own verdict.
+        with contextlib.suppress(Exception):
+            if found := _Walk(roots, probe, skip, imports_main).run():
+                return found
         # Some faults belong to no single object, such as a nesting too deep for pickle.
         errors = ((name, probe.error(value)) for name, value in roots)
         return [_whole_value(name, error) for name, error in errors if error]

@@ -92,6 +92,12 @@ class Forwards:
         return getattr(self.inner, name)
 
 
+class LazyProxy:
+    @property
+    def __class__(self):
+        raise RuntimeError("not loaded")
+
+
 class NeedsTwo(Exception):
     def __init__(self, first, second):
         super().__init__(f"{first} {second}")
@@ -189,6 +195,7 @@ FAULTY = {
     "environment, named whole": (lambda: Holder(env=os.environ), "x.env", "MP104"),
     "namespace": (lambda: argparse.Namespace(lock=LOCK), "x.lock", "MP104"),
     "forwarding getattr": (lambda: [Forwards([])], "x[0]", None),
+    "raises when looked at": (lambda: [LazyProxy()], "x", None),
     "endless reduce": (Endless, "x", None),
 }
 

@@ -249,6 +249,31 @@ def test_names_the_culprit_in_each_kind_of_crossing(run, name):
     assert done.returncode == 1
 
 
+def test_a_lost_item_stops_the_program_even_with_no_culprit(run):
+    done = run("""
+        import multiprocessing
+        class FailsOnce:
+            errors = [OSError("No space left on device")]
+            def __reduce__(self):
+                if self.errors:
+                    raise self.errors.pop()
+                return int, ()
+        queue = multiprocessing.Queue()
+        queue.put(FailsOnce())
+        queue.get()
+    """)
+    assert "raised at main.py:6" in diagnosis(done)
+    assert "Python's error: OSError: No space left on device" in diagnosis(done)
+    assert STOPPED in done.stderr
+
+
+def test_names_the_lines_of_a_program_that_has_no_file(run):
+    inner = "import multiprocessing\ndef work(): pass\nmultiprocessing.Pool(1).apply(work)"
+    text = diagnosis(run(f"import subprocess, sys\nsubprocess.call([sys.executable, '-c', {inner!r}])"))
+    assert "work: is in a main module that workers do not import (MP105)" in text
+    assert "workers started at <string>:3" in text
+
+
 def test_an_error_that_nobody_reads_is_shown_and_the_status_kept(run):
     done = run(PRELUDE + "pool = multiprocessing.Pool(1); pool.apply_async(lambda: 0).wait(); pool.terminate()")
     assert "func: lambda (MP102)" in diagnosis(done)
