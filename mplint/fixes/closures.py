@@ -29,12 +29,19 @@ class Closure:
     variable: Variable | None
     #: Whether it has decorators that cannot simply move with it.
     is_wrapped: bool = False
+    #: The argument of `functools.wraps`, if that is its one decorator.
+    wraps: cst.BaseExpression | None = None
     #: Parameters whose defaults must still be evaluated at the old place.
     local_defaults: list[cst.Param] = field(default_factory=list)
     captures: list[Variable] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)
     #: Mentions of the functions that move, itself included.
     references: list[tuple[Mention, Closure]] = field(default_factory=list)
+
+    @property
+    def needs_own_site(self) -> bool:
+        """Whether part of its header has to be evaluated where it stands."""
+        return bool(self.local_defaults or self.wraps)
 
 
 class Group:
@@ -117,6 +124,9 @@ class Group:
         variable = statement.names.variable(name) if isinstance(name, cst.Name) else None
         closure = Closure(node, variable if variable and variable.scope.kind != "class" else None)
         decorators = [item.decorator for item in getattr(node, "decorators", ())]
+        match decorators:
+            case [cst.Call(args=[wrapped]) as call] if last_name(call) == "wraps":
+                closure.wraps, decorators = wrapped.value, []
         closure.is_wrapped = not all(
             last_name(item) in _NEUTRAL_DECORATORS and self.is_movable(item) for item in decorators
         )
@@ -195,7 +205,7 @@ class Group:
         if len(variable.writes) != 1:
             return None
         if known := next((member for member in self.members if member.variable is variable), None):
-            return None if known.local_defaults or known.is_wrapped else known
+            return None if known.needs_own_site or known.is_wrapped else known
         line = statement.line_of(variable.writes[0].node)
         pair = assignment(only_small(line))
         node = pair[1] if pair else line
@@ -203,7 +213,7 @@ class Group:
             return None
         closure = self._closure(node)
         has_attributes = any(isinstance(statement.parent(read.node), cst.Attribute) for read in variable.reads)
-        if closure.variable is not variable or closure.is_wrapped or closure.local_defaults or has_attributes:
+        if closure.variable is not variable or closure.is_wrapped or closure.needs_own_site or has_attributes:
             return None
         self.members.append(closure)
         return closure

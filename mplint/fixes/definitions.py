@@ -55,6 +55,8 @@ def fix_name_mismatch(job: Job) -> Rewrite:
     function = draft.statement.parent(name)
     if isinstance(function, cst.FunctionDef) and job.hint("kind") == "wraps":
         return _add_wraps(draft, function, job.hint("wrapped"))
+    if isinstance(function, cst.FunctionDef) and draft.statement.names.scope_of[function].kind == "function":
+        return fix_nested_function(job)
     owner = draft.statement.enclosing(name, cst.ClassDef)
     if isinstance(function, cst.FunctionDef) and owner and naming.is_mangled(name.value):
         return _drop_an_underscore(job, draft, owner, name.value)

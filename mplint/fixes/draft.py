@@ -135,7 +135,8 @@ class Draft:
 
     def cut(self, node: cst.CSTNode) -> str:
         """The statement that holds `node`, with its comments and edits, at no indentation."""
-        return layout.reindent(self.render(*self.statement.rows(node)), self.statement.indent(node), "")
+        code, is_doc_read = self.render(*self.statement.rows(node)), ".__doc__" in self.document.text
+        return layout.reindent(code, self.statement.indent(node), "", docstrings=not is_doc_read)
 
     def remove(self, nodes: Sequence[cst.CSTNode]) -> None:
         """Delete the statements that hold `nodes`, and the blank rows that would be left over."""
@@ -163,9 +164,9 @@ class Draft:
             self._replacements += blank_rows(start, 2 - layout.blank_rows_before(text, start))
         self.insert(start, "".join(f"{definition}\n\n" for definition in definitions), Order.DEFINITION)
 
-    def call(self, function: str, arguments: Sequence[str], offset: int, used: int) -> str:
-        """A call for the row at `offset`, which has `used` other columns; wrapped if it would be too long."""
-        flat, indent = ", ".join(arguments), layout.indent_at(self.document.text, offset)
+    def call(self, function: str, arguments: Sequence[str], indent: str, used: int) -> str:
+        """A call or signature for a row that has `used` other columns; wrapped if it would be too long."""
+        flat = ", ".join(arguments)
         if used + len(function) + len(flat) + 2 <= _LINE_LENGTH or len(arguments) < 3:
             return f"{function}({flat})"
         inner = indent + self.document.indent_unit

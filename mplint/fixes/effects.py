@@ -44,7 +44,8 @@ class Effects:
         name, is_later = mention.node.value, _is_in_def(mention.scope)
         if mention.reads:
             (self.later_reads if is_later else self.reads).add(name)
-            if not isinstance(self.statement.parent(mention.node), cst.Call):
+            in_lambda = isinstance(mention.scope.node, cst.Lambda)
+            if in_lambda or not isinstance(self.statement.parent(mention.node), cst.Call):
                 self.passes_on.add(name)
         if mention.writes and not is_later:
             self.binds.add(name)

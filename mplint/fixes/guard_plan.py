@@ -12,7 +12,10 @@ from mplint.fixes.nodes import assignment, dotted, is_docstring, last_name, only
 from mplint.fixes.rewrite import DeclinedError
 from mplint.fixes.scopes import descendants
 
-_CONFIGURES = re.compile(r"(?:set|register|config|basicConfig|use|filter|simplefilter|disable|enable|patch|install)\w*")
+_CONFIGURES = re.compile(
+    r"set(?:_(?!device|start_method)\w+|[A-Z]\w*|recursionlimit|default|err|locale)|basicConfig|use|\w*filter(?:warnings)?"
+    r"|(?:register|configure|disable|enable|patch|use)(?:_\w+)?"
+)
 _FILLS = frozenset({"append", "insert", "extend", "update", "add"})
 _PLAIN_VALUES = frozenset(
     {"getLogger", "compile", "namedtuple", "NamedTuple", "TypeVar", "NewType", "frozenset", "Path", "partial"}
@@ -152,7 +155,7 @@ class GuardPlan:
         if isinstance(subject, cst.Call):
             name = last_name(subject)
             configures = name in _FILLS or bool(_CONFIGURES.fullmatch(name))
-            return is_library and configures and name != "set_start_method" and not step.is_noisy
+            return is_library and configures and not step.is_noisy
         if pair and not isinstance(subject, cst.Name | cst.Tuple):
             return is_library and not dotted(subject).startswith("sys.std") and not step.is_noisy
         is_plain = all(last_name(call) in _PLAIN_VALUES for call in step.calls)

@@ -14,15 +14,21 @@ from mplint.fixes.rewrite import DeclinedError
 from mplint.fixes.scopes import Variable, parameters
 
 _FUNCTION_NAME = re.compile(
-    rb"(?<!\w)(?!(?:cls|klass|__class__|\w*_cls|\w*_class|\w*type|[A-Z]\w*)\.)\w+\.__(?:qual)?name__(?!\s*=[^=])"
+    rb"(?<!\w)(?!(?:\w*(?:cls|[ck]lass|type|mod|module|model|dataset|optimizer)_*|[A-Z]\w*)\.)\w+\.__(?:qual)?name__(?!\s*=[^=])"
 )
+
+
+_INTROSPECTION = (b"isfunction(", b"FunctionType", b"LambdaType", b".__code__", b"getsource(", b".__defaults__")
+
+
+def _files_on_the_way(job: Job) -> list[bytes]:
+    paths = {job.finding.span.path, *(step.span.path for step in job.finding.trace)}
+    return [job.project.data(path) for path in paths]
 
 
 def name_is_observed(job: Job) -> bool:
     """Whether a file on the function's way to the boundary reads `__name__` of what may be a function."""
-    finding = job.finding
-    paths = {finding.span.path, *(step.span.path for step in finding.trace)}
-    return any(b"name__" in (data := job.project.data(path)) and _FUNCTION_NAME.search(data) for path in paths)
+    return any(b"name__" in data and _FUNCTION_NAME.search(data) for data in _files_on_the_way(job))
 
 
 def check_notebook(job: Job) -> None:
@@ -77,6 +83,8 @@ def check_partial_can_stand_in(job: Job, draft: Draft, group: Group) -> None:
         is_special = name.startswith("__") or root.is_wrapped or statement.contains(root.node, use)
         if name and name != "__name__" and is_special:
             raise DeclinedError(f"the code uses its attribute `{name}`, which a `partial` would not have")
+    if any(sign in data for data in _files_on_the_way(job) for sign in _INTROSPECTION):
+        draft.risk("the program inspects functions, and this one becomes a `partial`")
     first = next((parameter.name.value for parameter in parameters(root.node)), "")
     in_class = statement.names.scope_of[root.node].kind == "class"
     if first in ("self", "cls") or in_class or any(_is_put_on_class(draft, use) for use in uses):

@@ -59,7 +59,7 @@ class _Hoist:
         if root.is_wrapped and isinstance(root.node, cst.FunctionDef):
             check_decorators(draft, root.node)
             draft.risk(f"its decorators will run {'at each call' if self._is_rebuilt(root) else 'once, at import'}")
-        if root.captures or root.local_defaults or self._is_rebuilt(root):
+        if root.captures or root.needs_own_site or self._is_rebuilt(root):
             check_partial_can_stand_in(self._job, draft, group)
         sites = {member: site for member in group.members if (site := self._choose_site(member))}
         gone = [m.node for m in group.members if m.variable and not (m in sites and sites[m].node is m.node)]
@@ -117,7 +117,7 @@ class _Hoist:
         if self._is_visible_elsewhere(member):
             return self._site(member, node, False, math.inf)
         uses = self._group.outside_uses(member)
-        needs_partial = bool(member.captures or member.local_defaults)
+        needs_partial = bool(member.captures or member.needs_own_site)
         if not uses or not needs_partial:
             return self._site(member, node, False, math.inf) if needs_partial and member is self._group.root else None
         block = statement.block_of(node)
@@ -126,7 +126,7 @@ class _Hoist:
             next((line for line in block[index + 1 :] if statement.contains(line, use.node)), None) for use in uses
         ]
         candidates = [self._site(member, node, False, timing.needed_until(node, uses))]
-        if all(holders) and holders[0] and not member.local_defaults:
+        if all(holders) and holders[0] and not member.needs_own_site:
             candidates.append(self._site(member, holders[0], False, timing.needed_until(holders[0], uses)))
             if len(uses) == 1 and uses[0].scope is statement.names.scope_of[node]:
                 use = uses[0].node
@@ -249,10 +249,12 @@ class _Hoist:
         draft, statement, text = self._draft, self._statement, self._draft.document.text
         name, expression = member.variable.name if member.variable else "", self._names[member]
         start, end = statement.range(site.node)
-        if values:
+        if values or member.wraps:
             row = layout.row_start(text, start)
             used = start - row + (layout.row_end(text, end) - end if site.is_inline else len(name) + 3)
-            expression = draft.call(draft.spell("functools", "partial"), [expression, *values], start, used)
+            expression = draft.call(
+                draft.spell("functools", "partial"), [expression, *values], layout.indent_at(text, start), used
+            )
         is_observed = name_is_observed(self._job) and (values or name != self._names[member])
         if site.is_inline:
             if is_observed and values:
@@ -265,7 +267,9 @@ class _Hoist:
             draft.replace_range(*statement.range(site.node, parentheses=not has_comment), expression)
             return
         lines = [f"{name} = {expression}"]
-        if is_observed and values:
+        if member.wraps:
+            lines.append(f"{draft.spell('functools', 'update_wrapper')}({name}, {draft.code(member.wraps)})")
+        elif is_observed and values:
             lines.append(f"{name}.__name__ = {draft.document.quoted(name)}")
         if site.node is not member.node:
             draft.insert_lines_before(site.node, lines)
@@ -290,6 +294,9 @@ class _Hoist:
         signatures.keep_annotations_working(draft, node, self._group.is_movable)
         if self._is_rebuilt(member):
             return signatures.around_decorated(draft, node, name, leading, prologue)
+        if member.wraps:
+            header = layout.row_start(draft.document.text, self._statement.range(node)[0])
+            draft.replace_range(self._statement.rows(node, comments=False)[0], header, "")
         if member.is_wrapped and member.variable:
             for mention in member.variable.reads:
                 if self._statement.contains(node, mention.node):

@@ -77,7 +77,9 @@ def spell(document: Document, statement: Statement, module: str, member: str = "
                 if meaning in (qualified, module) and _can_mean(document, statement, name, meaning):
                     return (name if meaning == qualified else name + suffix), []
     if member and not document.offsets_of(member):
-        return member, _add(document, statement, f"from {module} import {member}")
+        return member, _extend(document, statement, module, member) or _add(
+            document, statement, f"from {module} import {member}"
+        )
     if _can_mean(document, statement, module, module):
         return qualified, _add(document, statement, f"import {module}")
     alias = f"_{module}"
@@ -96,6 +98,18 @@ def leading_imports(document: Document) -> tuple[list[Statement], Statement | No
         elif not match and (index or not _DOCSTRING.match(document.text, statement.lines[0].code_start)):
             return found, statement
     return found, None
+
+
+def _extend(document: Document, user: Statement, module: str, member: str) -> list[Replacement]:
+    """Add the name to a short `from module import a, b`, if there is one."""
+    pattern = re.compile(rf"from {module} import (\w+(?:, \w+){{0,5}})\n")
+    for earlier in leading_imports(document)[0]:
+        if earlier.start < user.start and (match := pattern.match(document.text, earlier.start)):
+            for name in re.compile(r"\w+").finditer(document.text, *match.span(1)):
+                if (not name.group().isupper(), name.group()) > (not member.isupper(), member):
+                    return [Replacement(name.start(), name.start(), f"{member}, ", Order.IMPORT)]
+            return [Replacement(match.end(1), match.end(1), f", {member}", Order.IMPORT)]
+    return []
 
 
 def _add(document: Document, user: Statement, line: str) -> list[Replacement]:

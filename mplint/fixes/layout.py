@@ -103,10 +103,17 @@ def after_blank_rows(text: str, start: int) -> int:
     return start
 
 
-def reindent(code: str, old: str, new: str) -> str:
-    """Swap the prefix `old` of each row for `new`. Blank rows and rows inside strings stay as they are."""
+def reindent(code: str, old: str, new: str, *, docstrings: bool = False) -> str:
+    """Swap the prefix `old` of each row for `new`. Blank rows stay as they are, and so do rows inside strings.
+
+    With `docstrings`, a string that is a statement of its own moves as code does.
+    """
+    whole = {(line.code_start, line.end - 1) for line in logical_lines(code)} if docstrings else set()
     in_string = {
-        match.start() + newline.end() for match in _TEXT.finditer(code) for newline in re.finditer("\n", match.group())
+        match.start() + newline.end()
+        for match in _TEXT.finditer(code)
+        for newline in re.finditer("\n", match.group())
+        if match.span() not in whole or "\\" in match.group() or not match.group().startswith(old, newline.end())
     }
     rows, offset = [], 0
     for row in code.split("\n"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 import libcst as cst
 
@@ -22,11 +23,13 @@ from mplint.fixes.nodes import (
 )
 from mplint.fixes.relocate import Relocation
 from mplint.fixes.rewrite import DeclinedError, Rewrite
-from mplint.fixes.scopes import Mention, Variable, parameters
+from mplint.fixes.scopes import Mention, Variable
 from mplint.fixes.timing import Timing
 
-# Their constructors take no arguments and call nothing that a subclass overrides.
-_PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "Module", "ABC"})
+# Their constructors call nothing that a subclass overrides.
+_PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "Module", "ABC", "Process"})
+# Pickle rebuilds these by calling the class with arguments of its own.
+_REBUILT_BASES = re.compile(r"\w*(?:Error|Exception|Enum|Flag|[Tt]uple|[Dd]ict)|int|float|str|bytes|list|set|deque")
 
 
 def fix(job: Job) -> Rewrite:
@@ -97,7 +100,7 @@ def _method_of(draft: Draft, node: cst.ClassDef, mention: Mention) -> cst.Functi
 
 
 def _can_carry(draft: Draft, node: cst.ClassDef, stuck: list[Mention]) -> bool:
-    statement, own = draft.statement, methods(node)
+    statement = draft.statement
     calls = [statement.parent(read.node) for read in statement.names.variable(node.name).reads]
     constructions = [call for call in calls if isinstance(call, cst.Call) and not statement.contains(node, call)]
     others = [
@@ -105,15 +108,14 @@ def _can_carry(draft: Draft, node: cst.ClassDef, stuck: list[Mention]) -> bool:
         for call in calls
         if call not in constructions and last_name(statement.parent(call)) not in ("super", "isinstance")
     ]
-    has_plain_bases = all(last_name(base.value) in _PLAIN_BASES for base in node.bases) and not node.keywords
+    is_rebuilt = node.keywords or any(_REBUILT_BASES.fullmatch(last_name(base.value)) for base in node.bases)
     members = {mention.node.value for mention in statement.names.within(node) if mention.writes}
-    takes_arguments = "__init__" in own or (has_plain_bases and not any(call.args for call in constructions))
     remakes_itself = any(
         last_name(call) in ("__class__", "type", "cls") and not isinstance(statement.parent(call), cst.Attribute)
         for call in calls_in(node)
     )
     return (
-        takes_arguments
+        not is_rebuilt
         and isinstance(node.body, cst.IndentedBlock)
         and bool(constructions)
         and not (others or node.decorators or remakes_itself)
@@ -141,14 +143,26 @@ def _carry_on_instances(draft: Draft, node: cst.ClassDef, stuck: list[Mention]) 
         _extend_initializer(draft, node, initializer, list(names.values()), stores)
     else:
         unit, first = draft.document.indent_unit, next(iter(methods(node).values()))
-        body = [*(["super().__init__()"] if node.bases else []), *stores]
-        lines = "\n".join([f"def __init__(self, {', '.join(names.values())}):", *(unit + line for line in body), "\n"])
+        calls = (statement.parent(read.node) for read in statement.names.variable(node.name).reads)
+        passed = ["*args", "**kwargs"] if any(isinstance(call, cst.Call) and call.args for call in calls) else []
+        body = [*([f"super().__init__({', '.join(passed)})"] if node.bases else []), *stores]
+        _note_unknown_bases(draft, node)
+        lines = "\n".join(
+            [f"def __init__(self, {', '.join([*names.values(), *passed])}):", *(unit + line for line in body), "\n"]
+        )
         draft.insert(statement.rows(first)[0], layout.reindent(lines, "", statement.indent(first)))
     _pass_at_construction(draft, node, captured)
 
 
+def _note_unknown_bases(draft: Draft, node: cst.ClassDef) -> None:
+    if not all(last_name(base.value) in _PLAIN_BASES for base in node.bases):
+        draft.risk("a base class's constructor may call a method before the captured values are stored")
+
+
 def _parameter_name(draft: Draft, node: cst.ClassDef, variable: Variable) -> str:
     taken = {item.node.value for item in draft.statement.names.within(node) if item.variable is not variable}
+    # `Process` and `nn.Module` have private attributes of these names.
+    taken |= {"args", "kwargs", "name", "target", "config", "identity", "modules", "parameters", "buffers"}
     name = variable.name.lstrip("_") if variable.name != "self" else "owner"
     while name in taken or f"._{name}" in draft.statement.code(node):
         name = f"outer_{name}"
@@ -164,17 +178,15 @@ def _extend_initializer(
     draft.prepend_parameters(initializer, next(iter([*following, *rest]), None), names)
     if not stores:
         return
-    if len(parameters(initializer)) and signature.star_kwarg:
+    if signature.star_kwarg:
         draft.risk("a keyword for `**kwargs` could collide with a new parameter")
     first = next(iter(after_docstring(initializer.body.body)), None)
     calls_base = first is not None and any(last_name(call) == "__init__" for call in calls_in(first))
     if first and calls_base and isinstance(first, cst.SimpleStatementLine):
         # `nn.Module` refuses attributes before its own constructor has run.
-        if not all(last_name(base.value) in _PLAIN_BASES for base in node.bases):
-            draft.risk("a base class's constructor may call a method before the captured values are stored")
+        _note_unknown_bases(draft, node)
         indent = draft.statement.indent(first)
-        end = draft.statement.rows(first)[1] - 1
-        draft.insert(end, "".join(f"\n{indent}{store}" for store in stores))
+        draft.insert(draft.statement.rows(first)[1] - 1, "".join(f"\n{indent}{store}" for store in stores))
     else:
         draft.start_body_with(initializer, stores)
 

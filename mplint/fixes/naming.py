@@ -23,7 +23,9 @@ def private_name(draft: Draft, node: cst.CSTNode, stem: str) -> str:
     """`_stem`, or if that is taken, the same with the name of the class or function around `node`."""
     stem, scopes = stem.lstrip("_") or "task", list(draft.statement.names.scope_of[node].chain())
     owners = [snake_case(last_name(getattr(scope.node, "name", None))) for scope in reversed(scopes)]
-    return draft.document.unused_name([f"_{stem}", *(f"_{owner}_{stem}" for owner in owners if owner)])
+    qualified = [f"_{owner}_{stem}" for owner in owners if owner and owner not in ("init", "main")]
+    # "task" says nothing by itself, so it takes the nearest name around it.
+    return draft.document.unused_name([*(qualified[-1:] if stem == "task" else ()), f"_{stem}", *qualified])
 
 
 def lambda_stem(statement: Statement, node: cst.Lambda) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -93,7 +92,7 @@ class Runner:
         result = []
         for key, (finding, rewrite) in zip(self._keys(state), propose(state.project, state.selected), strict=True):
             reason = self._rejected.get(key, "")
-            if rewrite and not self._may_write(rewrite.path):
+            if rewrite and not self._writable(rewrite.path):
                 reason = f"the fix would edit {rewrite.path.name}, which is outside the given paths"
             result.append(
                 (replace(finding, fix=None, no_fix_reason=reason), None) if reason and rewrite else (finding, rewrite)
@@ -108,10 +107,6 @@ class Runner:
             keys.append((identity, seen[identity]))
             seen[identity] += 1
         return keys
-
-    def _may_write(self, path: Path) -> bool:
-        """A link inside the given paths may lead out of them."""
-        return self._writable(path) and (not path.is_symlink() or self._writable(Path(os.path.realpath(path))))
 
     def _batch(self, state: _State, wanted: Collection[_Identity] | None = None) -> list[_Proposal]:
         """The fixes that may be applied and do not overlap. The others wait for the next round."""

@@ -8,15 +8,32 @@ import libcst as cst
 
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft
-from mplint.fixes.scopes import parameters
+from mplint.fixes.imports import import_of
+from mplint.fixes.nodes import assignment
+from mplint.fixes.scopes import children, parameters
 
 
 def portable_annotation(draft: Draft, annotation: cst.Annotation, is_movable: Callable[[cst.CSTNode], bool]) -> str:
-    """The annotation, quoted if its names do not exist yet at the new place."""
-    code = draft.statement.code(annotation.annotation)
-    if is_movable(annotation) or draft.document.postpones_annotations:
+    """The annotation as it can stand at the new place: quoted if its names do not exist there yet."""
+    statement, document = draft.statement, draft.document
+    code = statement.code(annotation.annotation)
+    if is_movable(annotation):
         return code
-    return repr(" ".join(code.split())) if "'" in code or '"' in code or "\n" in code else draft.document.quoted(code)
+    for variable in dict.fromkeys(mention.variable for mention in statement.names.within(annotation)):
+        if variable.is_global:
+            continue
+        source = statement.small_of(variable.writes[0].node) if len(variable.writes) == 1 else None
+        alias = assignment(source)
+        if alias and alias[0] is variable.writes[0].node and is_movable(alias[1]) and code == variable.name:
+            return statement.code(alias[1])
+        if not isinstance(source, cst.Import | cst.ImportFrom):
+            return draft.spell("typing", "Any")  # nothing at module level can name a local type
+        if not document.binders(variable.name):
+            condition = draft.spell("typing", "TYPE_CHECKING")
+            draft.define_above([f"if {condition}:\n{document.indent_unit}{import_of(source, variable.name)}\n"])
+    if document.postpones_annotations:
+        return code
+    return repr(" ".join(code.split())) if "'" in code or '"' in code or "\n" in code else document.quoted(code)
 
 
 def keep_annotations_working(
@@ -26,6 +43,20 @@ def keep_annotations_working(
         if annotation and not is_movable(annotation):
             text = portable_annotation(draft, annotation, is_movable)
             draft.replace_range(*draft.statement.range(annotation.annotation), text)
+
+
+def _parameter_texts(draft: Draft, function: cst.FunctionDef | cst.Lambda) -> list[str]:
+    texts, statement = [], draft.statement
+    for item in children(function.params):
+        if isinstance(item, cst.Param):
+            last = item.default or (item.annotation.annotation if item.annotation else item.name)
+            star = item.star if isinstance(item.star, str) else ""
+            texts.append(
+                (statement.range(item)[0], star + draft.render(statement.range(item.name)[0], statement.range(last)[1]))
+            )
+        else:
+            texts.append((statement.range(item)[0], "/" if isinstance(item, cst.ParamSlash) else "*"))
+    return [text for _, text in sorted(texts)]
 
 
 def set_default(draft: Draft, parameter: cst.Param, text: str | None) -> None:
@@ -44,8 +75,23 @@ def first_in_signature(function: cst.FunctionDef | cst.Lambda) -> cst.CSTNode | 
 
 def from_def(draft: Draft, node: cst.FunctionDef, name: str, leading: Sequence[str], prologue: Sequence[str]) -> str:
     draft.replace(node.name, name)
-    if leading:
-        draft.prepend_parameters(node, first_in_signature(node), leading)
+    statement, text, first = draft.statement, draft.document.text, first_in_signature(node)
+    opening = text.index("(", statement.range(node.type_parameters or node.name)[1])
+    tail = statement.range(node.returns.annotation if node.returns else node.body.body[0])[0]
+    tail = (
+        tail
+        if node.returns or not getattr(node.body.body[0], "decorators", ())
+        else statement.rows(node.body.body[0])[0]
+    )
+    closing = draft.document.code.rindex(")", opening, tail)
+    is_hanging = text[opening + 1] == "\n"
+    if not is_hanging and "#" not in text[opening:closing]:
+        # Laid out anew, since rows that were aligned with the bracket no longer would be.
+        used = len(f"def {name}:") + (len(statement.code(node.returns.annotation)) + 4 if node.returns else 0)
+        signature = draft.call("", [*leading, *_parameter_texts(draft, node)], statement.indent(node), used)
+        draft.replace_range(opening, closing + 1, signature)
+    elif leading:
+        draft.prepend_parameters(node, first, leading)
     if prologue:
         draft.start_body_with(node, prologue)
     return draft.cut(node)
@@ -55,7 +101,6 @@ def from_lambda(draft: Draft, node: cst.Lambda, name: str, leading: Sequence[str
     statement, text, unit = draft.statement, draft.document.text, draft.document.indent_unit
     start, end = statement.range(node, parentheses=False)
     colon = statement.range(node.colon)[0]
-    own = draft.render(start + len("lambda"), colon).strip()
     body = draft.render(colon + 1, end).strip().removeprefix("\\").strip()
     indent = layout.indent_at(text, start)
     if body.startswith("#") or len(layout.logical_lines(body)) > 1:
@@ -63,7 +108,8 @@ def from_lambda(draft: Draft, node: cst.Lambda, name: str, leading: Sequence[str
     elif "\n" in body:
         body = layout.reindent(body, indent, "")
     lines = "\n".join([*prologue, f"return {body}"])
-    return f"def {name}({', '.join(filter(None, [*leading, own]))}):\n{layout.reindent(lines, '', unit)}\n"
+    signature = draft.call(f"def {name}", [*leading, *_parameter_texts(draft, node)], "", 1)
+    return f"{signature}:\n{layout.reindent(lines, '', unit)}\n"
 
 
 def around_decorated(

@@ -189,7 +189,7 @@ SAFE = {
         print(show.__name__)
         run(show)
     """),
-    "partial and functools are taken": "partial = functools = 7\n" + in_main("""
+    "partial is taken": "partial = functools = 7\n" + in_main("""
         n = 1
         run(«lambda»: print(n, partial, functools))
     """),
@@ -202,6 +202,14 @@ SAFE = {
     "early binding idiom": in_main("""
         for job in [«lambda» a=0, n=n: print(a, n) for n in range(2)]:
             run(job)
+    """),
+    "signature aligned with its bracket": in_main("""
+        from fractions import Fraction
+        n = 2
+        def «show»(a: Fraction, /, b=(1, 2), *rest,
+                 c=n, **options) -> None:
+            print(a, b, rest, c, options, n)
+        run(show, 1, 2, 3, z=4)
     """),
     "lambda over several rows": in_main("""
         n = 2
@@ -221,17 +229,26 @@ SAFE = {
         def main():
             run(double, 5)
     """,
-    "lambda that only binds arguments": "def show(a, b, end):\n    print(a, b, end=end)\n" + in_main("""
+    "lambda that only binds": "def show(a, b, end):\n    print(a, b, end=end)\n" + in_main("""
         n = 2
         run(«lambda» b: show(n, b, end="!"), 5)
     """),
-    "neutral decorator": "from contextlib import contextmanager\ndef use(c):\n    with c() as v: print(v)\n" + in_main("""
+    "wrapper that is not a decorator": "import functools\n" + in_main("""
+        def twice(function):
+            @functools.wraps(function)
+            def «wrapper»(*args):
+                function(*args, *args)
+            return wrapper
+        print(twice(print).__name__)
+        run(twice(print), 1)
+    """),
+    "neutral decorator": "from contextlib import contextmanager\n" + in_main("""
         n = 2
         @contextmanager
         def «give»():
             yield n
         run(use, give)
-    """),
+    """) + "def use(manager):\n    with manager() as value: print(value)",
 }  # fmt: skip
 
 UNSAFE = {
@@ -312,7 +329,7 @@ REWRITES = {
         class Task:
           def encoder(self, size: int = 8):
             # Runs in workers.
-            def encode(text: str, **options) -> list:
+            def «encode»(text: str, **options) -> list:
               """One text."""
               return self.run(text, size, **options)
               # No padding.
@@ -339,13 +356,12 @@ REWRITES = {
           def encoder(self, size: int = 8):
             return partial(_encode, self, size)
         ''',
-        "def encode",
     ),
     "shebang stays first": (
         """
         #!/usr/bin/env python
         def load(n):
-            return Loader(collate_fn=lambda rows: rows[:n])
+            return Loader(collate_fn=«lambda» rows: rows[:n])
         """,
         """
         #!/usr/bin/env python
@@ -359,30 +375,24 @@ REWRITES = {
         def load(n):
             return Loader(collate_fn=partial(_collate_fn, n))
         """,
-        "=lambda",
     ),
-    "default factory": ("x = defaultdict(lambda: 0)\n", "x = defaultdict(int)\n", "(lambda"),
+    "default factory": ("x = defaultdict(«lambda»: 0)\n", "x = defaultdict(int)\n"),
     "item": (
-        "import os\nimport sys\nLoader(collate_fn=lambda b: b[0])",
-        "from operator import itemgetter\n".join(["import os\nimport sys\n", "Loader(collate_fn=itemgetter(0))"]),
-        "=lambda",
+        "import os\nimport sys\nLoader(collate_fn=«lambda» b: b[0])",
+        "import os\nimport sys\nfrom operator import itemgetter\nLoader(collate_fn=itemgetter(0))",
     ),
 }
 
 
 @pytest.mark.parametrize("name", REWRITES)
 def test_exact_text(tmp_path, name):
-    before, after, place = REWRITES[name]
-    prefix = "def " if place.startswith("def ") else place[0]
-    marked = before.replace(
-        place + "(" * (prefix == "def "), f"{prefix}«{place[len(prefix) :]}»" + "(" * (prefix == "def ")
-    )
-    assert fix(tmp_path, marked).after == clean(after)
+    before, after = REWRITES[name]
+    assert fix(tmp_path, before).after == clean(after)
 
 
 DECLINED = {
     "`lock`, which cannot be pickled": "def f(lock):\n    return «lambda»: lock.acquire()",
-    "`super` works only": "class A(B):\n    def f(self):\n        def «g»(x):\n            super().f()\n        return g",
+    "`super` works only": "class A(B):\n    def f(self):\n        def «g»(x):\n            super().f()",
     "`locals()`": "def f(a):\n    def «g»():\n        return a, locals()\n    return g",
     "used as a method": "def f(cls, a):\n    cls.size = «lambda» this: a",
     "used as a decorator": "def deco(f):\n    def «g»(*a):\n        return f(*a)\n    return g\n@deco\ndef h(): ...",
@@ -404,7 +414,7 @@ def test_declines_and_says_why(tmp_path, reason):
 def test_no_positional_only_marker_for_python_3_7(tmp_path):
     files = {"pyproject.toml": '[project]\nrequires-python = ">=3.7"\n'}
     outcome = fix(tmp_path, "def f(a):\n    return «lambda» **k: (a, k)\n", files=files)
-    assert "def _task(a, **k):" in outcome.after
+    assert "def _f_task(a, **k):" in outcome.after
 
 
 def test_code_too_deep_to_parse_is_declined(tmp_path):

@@ -58,6 +58,15 @@ CLASSES = {
             send(Scale())
             send(Scale(extra=4))
     """),
+    "process with arguments of its own": ("safe", """
+        def main(name="captured"):
+            class «Worker»(multiprocessing.Process):
+                def run(self):
+                    print(name, self.name)
+            worker = Worker(name="given")
+            worker.start()
+            worker.join()
+    """),
     "local constant in the class body": ("safe", """
         def main():
             size = 4

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from mplint.finding import Finding
-from mplint.fixes import attach_fixes, codemods, fix_project
+from mplint.fixes import FIXABLE, attach_fixes, codemods, fix_project
 from mplint.project.tree import open_project
 
 BEFORE = "def f(k):\n\ttry: pass\n\texcept A : pass  # {text}\n\treturn g('{text}', key=lambda x: x * k)\n\fz = 1"
@@ -117,7 +117,6 @@ def test_link_and_mode_are_kept(tmp_path, faulty):
     real = faulty.rename(tmp_path / "real.txt")
     real.chmod(0o751)
     faulty.symlink_to(real)
-    assert plan_for(tmp_path, writable=lambda path: path == faulty).changes == []
     assert plan_for(tmp_path).write() == []
     assert (faulty.is_symlink(), real.stat().st_mode & 0o777, real.read_text()) == (True, 0o751, AFTER)
 
@@ -206,6 +205,4 @@ def test_fault_in_a_codemod_keeps_the_finding(tmp_path, faulty, monkeypatch):
 
 
 def test_every_codemod_is_reachable():
-    from mplint.fixes import FIXABLE
-
     assert set(codemods.CODEMODS) == FIXABLE

@@ -153,8 +153,8 @@ def test_only_the_pickled_copy_is_detached_when_training_needs_the_graph(tmp_pat
     [
         ("⟦DataLoader(d, num_workers=2)⟧", 'DataLoader(d, num_workers=2, multiprocessing_context="spawn")'),
         (
-            "⟦DataLoader(\n    d,\n    num_workers=a.n,  # n\n)⟧",
-            'DataLoader(\n    d,\n    num_workers=a.n,  # n\n    multiprocessing_context="spawn" if a.n > 0 else None,\n)',
+            "⟦DataLoader(\n    d,\n    num_workers=n,  # n\n)⟧",
+            'DataLoader(\n    d,\n    num_workers=n,  # n\n    multiprocessing_context="spawn" if n > 0 else None,\n)',
         ),
         ("⟦ProcessPoolExecutor()⟧", 'ProcessPoolExecutor(mp_context=mp.get_context("spawn"))'),
         ("⟦mp.get_context('fork').Pool()⟧", "mp.get_context('spawn').Pool()"),
