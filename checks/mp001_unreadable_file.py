@@ -1,1 +1,27 @@
-"""A file that matters to the result could not be analysed."""
+"""A file that matters to the result could not be analysed.
+
+## Why it fails
+mplint has to read a file to know what crosses a boundary. If the file has a syntax error, is Python 2,
+cannot be decoded or is past one of the limits, silence would pass it off as clean.
+
+## Not reported
+A syntax error in a file that no crossing leads to, and data files that only look like settings.
+
+## Fix
+None.
+"""
+
+from collections.abc import Iterator
+
+from mplint.crossings.program import Program
+from mplint.finding import Finding, Position, Span
+
+
+def check(program: Program) -> Iterator[Finding]:
+    for path, (span, cause) in program.code.errors.items():
+        yield Finding(
+            code="",
+            message=f"this file was not checked: {cause}",
+            span=span or Span(path, Position(1, 1), Position(1, 1)),
+            advice="mend the file, or add it to `exclude`",
+        )

@@ -1,1 +1,51 @@
-"""A lock, file, connection or other live resource is sent to another process."""
+"""A lock, file, connection or other live resource is sent to another process.
+
+## Why it fails
+A lock, file, connection, generator, dict view, pool or HDF5 or LMDB handle belongs to one process, and
+raises an error such as `TypeError: cannot pickle '_thread.lock' object`. A bound method takes all of `self` along.
+dill and cloudpickle accept some of these, but also take whatever a function captures.
+
+## Not reported
+Attributes that `__getstate__` drops; handles that each worker opens on first use; `multiprocessing` locks and
+queues given to a `Process` or an initializer; `Manager` proxies; values of unknown origin.
+
+## Fix
+A dict view becomes a list; that is unsafe where the view is used as a set or the dict changes later. A handle that
+`__init__` opens for reading becomes a property that opens it once in each process and stays out of the pickled state
+(unsafe). Other resources have no fix: only the author knows whether they are shared or per worker.
+"""
+
+from collections.abc import Iterator
+
+from mplint.crossings.program import Program
+from mplint.crossings.worlds import OLD_LINUX
+from mplint.finding import Finding
+
+_ADVICE = {
+    "dict view": "make it a list: `list(d.keys())`",
+    "handle": "open it in each worker on first use, and leave it out of `__getstate__`",
+    "process": "send the worker only what it needs, or drop the process in `__getstate__`",
+}
+
+
+def check(program: Program) -> Iterator[Finding]:
+    pickling = program.pickling
+    for resource, sent in program.sent(pickling.resource):
+        if not pickling.is_refused(resource, sent):
+            continue
+        problem = "cannot be pickled"
+        if resource.kind == "itertools":
+            problem = "cannot be pickled by Python 3.14+"
+            if not (sent := sent.within(lambda setting: setting.world != OLD_LINUX)).settings:
+                continue
+        yield program.traces.sent(
+            sent,
+            pickling.origin(sent),
+            f"this {resource.title}",
+            problem,
+            advice=_ADVICE.get(
+                resource.kind, "create it in the worker, or drop it in `__getstate__` and rebuild it there"
+            ),
+            kind=resource.kind if resource.kind in ("dict view", "handle") else "other",
+            on_dataset=bool(sent.crossing.boundary.datasets),
+        )

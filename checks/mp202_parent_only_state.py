@@ -1,1 +1,45 @@
-"""A worker relies on a global or on logging that only the parent sets up."""
+"""A worker relies on a global or on logging that only the parent sets up.
+
+## Why it fails
+Globals are not sent to a worker. A forked one inherits them, but a spawned one imports the modules afresh and
+never runs the parent's `main()`. It gets a `NameError`, or quietly computes with the default value. Logging that the
+parent configures is lost in the same way.
+
+## Not reported
+Globals that are set at import, also from `sys.argv`; caches that the worker fills on a miss; globals that an
+initializer or `worker_init_fn` sets; the script's globals under cloudpickle, which sends them; logging in loader workers.
+
+## Fix
+None: how the value should reach the worker is the author's choice.
+"""
+
+from collections.abc import Iterator
+
+from mplint.crossings.parent_state import lost_logging, stale_globals
+from mplint.crossings.program import Program
+from mplint.crossings.worlds import FRESH, REIMPORTING
+from mplint.finding import Finding
+
+
+def check(program: Program) -> Iterator[Finding]:
+    traces = program.traces
+    for crossing in program.crossings:
+        if crossing.is_presumed:
+            continue
+        logs = [] if crossing.boundary.datasets else list(lost_logging(program, crossing))
+        for stale in (*stale_globals(program, crossing), *logs):
+            read, frame, write = stale
+            is_sent_along = crossing.serializer == "cloudpickle" and not program.is_imported(read.module)
+            settings = program.where_run(crossing, read, frame, *REIMPORTING, FRESH)
+            if is_sent_along or not settings:
+                continue
+            workers = f"the workers of {traces.name(crossing)}"
+            if stale in logs:
+                message = f"only the parent configures logging, so what {workers} log is lost {{fails}}"
+                advice = "configure logging in the pool's initializer too, or send records through a `QueueHandler`"
+            else:
+                message = f"only the parent sets {traces.quote(read)}, so {workers} do not see this value {{fails}}"
+                advice = "pass the value to the worker as an argument, or set it in an initializer"
+            way = traces.of_calls(program.worker_code(crossing).way_to(frame))
+            notes = [traces.of_start(crossing), *way, (read, f"the worker uses {traces.quote(read)}")]
+            yield traces.finding(write, message, advice=advice, crossing=crossing, fails=settings, notes=notes)

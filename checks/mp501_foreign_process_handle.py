@@ -1,1 +1,103 @@
-"""A worker uses a process handle that its parent owns."""
+"""A worker uses a process handle that its parent owns.
+
+## Why it fails
+Only the process that started a child may poll or join it: `AssertionError: can only test a child process`. A forked
+worker inherits the handle, and also any hook on stdout that uses it, so a plain `print` in the worker is enough.
+wandb below 0.13 installs such a hook.
+
+## Not reported
+Threads of the parent; processes that the worker starts itself; calls under a test of the process id.
+
+## Fix
+None: the code has to decide what a worker does instead.
+"""
+
+from collections.abc import Iterator
+
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.program import Program
+from mplint.crossings.running import Running
+from mplint.crossings.shared import SharedUse, console_hooks, may_hold, notes_for, shared_uses
+from mplint.crossings.worlds import FORK, under
+from mplint.finding import Finding
+from mplint.syntax.facts import Node
+
+_ADVICE = "keep the handle in the parent, and let workers watch an `Event` or test `os.getpid()` first"
+
+
+def check(program: Program) -> Iterator[Finding]:
+    yield from _in_workers(program)
+    yield from _in_hooks(program)
+    yield from _in_libraries(program)
+
+
+def _polls(program: Program, crossing: Crossing | None, code: Running) -> Iterator[SharedUse]:
+    for use in shared_uses(program, crossing, code, "process", ("is_alive", "join")):
+        way = [*code.way_to(use.frame), (use.site, use.frame)]
+        if not any(program.asks_for_own_process(node) for node, _ in way):
+            yield use
+
+
+def _in_workers(program: Program) -> Iterator[Finding]:
+    traces = program.traces
+    for crossing in program.crossings:
+        for use in (
+            _polls(program, crossing, program.worker_code(crossing)) if may_hold(program, crossing, "process") else ()
+        ):
+            if settings := program.where_run(crossing, use.site, use.frame, FORK):
+                yield traces.finding(
+                    use.site,
+                    f"a worker of {traces.name(crossing)} runs {traces.quote(use.site)} on a process that its parent "
+                    f"started ({traces.place(use.value.call.site)}), which only the parent may do",
+                    advice=_ADVICE,
+                    crossing=crossing,
+                    fails=settings,
+                    notes=notes_for(program, crossing, use, "the worker polls it"),
+                )
+
+
+def _fork_after(program: Program, node: Node) -> Crossing | None:
+    frame = program.flow.frames.open(node.scope)
+    forks = (c for c in program.crossings if c.boundary.starts or c.boundary.of)
+    return next(
+        (
+            c
+            for c in forks
+            if not c.is_presumed and program.order.surely_precedes(node, frame, c) and under(c.settings, FORK)
+        ),
+        None,
+    )
+
+
+def _in_hooks(program: Program) -> Iterator[Finding]:
+    traces = program.traces
+    for hook, code in console_hooks(program) if program.code.index.files("is_alive") else ():
+        for use in _polls(program, None, code):
+            crossing = _fork_after(program, hook)
+            if crossing or program.is_library(hook.module):
+                yield traces.finding(
+                    use.site,
+                    f"a console hook ({traces.place(hook)}) runs {traces.quote(use.site)}; a forked worker that prints "
+                    "inherits the hook, and only the parent may poll its process",
+                    advice=_ADVICE,
+                    crossing=crossing,
+                    fails="under fork",
+                    notes=[(hook, "the hook is installed"), *traces.of_calls(code.way_to(use.frame))],
+                )
+
+
+def _in_libraries(program: Program) -> Iterator[Finding]:
+    traces = program.traces
+    for name, below in program.models.registry.console_hooks:
+        package = name.partition(".")[0]
+        for call in program.references.calls([name]) if program.targets.pins_below(package, below) else ():
+            if crossing := _fork_after(program, call):
+                yield traces.finding(
+                    call,
+                    f"{package} below {below} hooks the console with code that polls its own process, which the "
+                    f"forked workers of {traces.name(crossing)} may not do",
+                    advice=f"upgrade {package} to {below} or later, or start the workers first",
+                    crossing=crossing,
+                    fails=under(crossing.settings, FORK),
+                    notes=[traces.of_start(crossing)],
+                )

@@ -1,1 +1,78 @@
-"""Every worker gets a copy of the same random state."""
+"""Every worker gets a copy of the same random state.
+
+## Why it fails
+Every worker gets a copy of a generator object (`default_rng()`, `RandomState`, `random.Random`), seeded or not, and
+so draws the same numbers; a DataLoader's workers draw them again each epoch. Forked pool workers also copy numpy's
+global state, as a DataLoader's did before torch 1.9. Nothing is raised: augmentations and samples just repeat.
+
+## Not reported
+Workers that seed anything or ask which worker they are; generators made in the worker, or one for each task;
+a single worker; the global state in a DataLoader from torch 1.9 on; the `random` module, which is reseeded.
+
+## Fix
+None: how the seed should follow from the worker is the author's choice.
+"""
+
+from collections.abc import Iterator
+
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.parent_state import with_initializer
+from mplint.crossings.program import Program
+from mplint.crossings.shared import may_hold, notes_for, reseeds, shared_uses
+from mplint.crossings.worlds import FORK
+from mplint.finding import Finding
+from mplint.syntax.facts import Op
+
+_ADVICE = "make the generator in the worker, from `torch.initial_seed()` or a seed that differs for each worker"
+
+
+def check(program: Program) -> Iterator[Finding]:
+    has_hook = any(program.code.index.files(word) for word in ("worker_init_fn", "get_worker_info"))
+    for crossing in program.crossings:
+        if may_hold(program, crossing, "random") and not (crossing.is_presumed and has_hook):
+            if not any(map(reseeds, with_initializer(program, crossing))) and crossing.is_resolved("worker_init_fn"):
+                yield from _generators(program, crossing)
+                yield from _global_state(program, crossing)
+
+
+def _generators(program: Program, crossing: Crossing) -> Iterator[Finding]:
+    traces = program.traces
+    for use in shared_uses(program, crossing, program.worker_code(crossing), "random", program.names("draws")):
+        made = use.value.call
+        is_per_task = not crossing.boundary.datasets and program.order.repeats(made.site, made.frame)
+        settings = [
+            s for s in program.where_run(crossing, use.site, use.frame) if crossing.has_several_workers(s.world)
+        ]
+        if not made.site.scope.is_function and not program.objects.is_given(use.value):
+            settings = [setting for setting in settings if setting.method == FORK]  # an import seeds it afresh
+        if settings and not (use.is_replaced or is_per_task):
+            yield traces.finding(
+                made.site,
+                f"every worker of {traces.name(crossing)} gets a copy of this generator and draws the same numbers {{fails}}",
+                advice=_ADVICE,
+                crossing=crossing,
+                fails=settings,
+                notes=notes_for(program, crossing, use, f"each worker runs {traces.quote(use.site)}"),
+            )
+
+
+def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
+    traces, code = program.traces, program.worker_code(crossing)
+    if crossing.is_presumed or (crossing.boundary.datasets and not program.targets.pins_below("torch", "1.9")):
+        return
+    for call, frame in code.nodes(Op.CALL):
+        if call.parts[0].text in program.names("draws") and program.is_call_of(
+            call, frame, *program.names("global-draws")
+        ):
+            forks = program.where_run(crossing, call, frame, FORK)
+            if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:
+                yield traces.finding(
+                    call,
+                    f"every forked worker of {traces.name(crossing)} inherits numpy's global random state and draws the "
+                    "same numbers here {fails}",
+                    advice="seed numpy in each worker, or give each task a generator of its own",
+                    crossing=crossing,
+                    fails=settings,
+                    notes=[traces.of_start(crossing), *traces.of_calls(code.way_to(frame))],
+                )
+                return

@@ -45,6 +45,8 @@ class Fix:
     applicability: Literal["safe", "unsafe"]
     message: str
     edits: tuple[Edit, ...]
+    #: The file that the edits apply to, when it is not the finding's.
+    path: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

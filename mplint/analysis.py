@@ -1,0 +1,86 @@
+"""Runs the rules on a project. Everything outside the engine comes through here."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TypeVar
+
+from mplint.catalogue import rules
+from mplint.crossings.listing import CrossingsReport, describe_crossings
+from mplint.crossings.program import Program
+from mplint.finding import Finding, Span
+from mplint.models.registry import Registry
+from mplint.project.tree import Project
+from mplint.settings import SettingsError
+from mplint.syntax.codebase import Codebase, Store
+from mplint.syntax.stack import with_deep_stack
+
+__all__ = ["AnalysisError", "CrossingsReport", "analyse", "list_crossings"]
+
+T = TypeVar("T")
+_UNREADABLE = "MP001"
+
+
+class AnalysisError(Exception):
+    """A fault in mplint itself. `path` is the file that it read last."""
+
+    def __init__(self, message: str, path: Path | None = None) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def analyse(
+    project: Project,
+    codes: Collection[str],
+    *,
+    jobs: int = 1,
+    store: Store | None = None,
+    exhaustive: bool = False,
+    progress: Callable[[str], None] | None = None,
+) -> list[Finding]:
+    """The findings of the whole project, one for each place and rule."""
+
+    def run(program: Program) -> list[Finding]:
+        found: dict[tuple[Span, str], Finding] = {}
+        # Which files matter is only known once the other rules have asked for them.
+        for code in sorted(codes, key=lambda code: (code == _UNREADABLE, code)):
+            for finding in importlib.import_module(rules()[code].module).check(program):
+                found.setdefault((finding.span, code), dataclasses.replace(finding, code=code))
+        return sorted(found.values(), key=lambda f: (f.span.path, f.span.cell or 0, f.span.start, f.code))
+
+    return _with_program(run, project, jobs, store, exhaustive, progress)
+
+
+def list_crossings(
+    project: Project, *, jobs: int = 1, store: Store | None = None, exhaustive: bool = False
+) -> CrossingsReport:
+    return _with_program(describe_crossings, project, jobs, store, exhaustive, None)
+
+
+def _with_program(
+    work: Callable[[Program], T],
+    project: Project,
+    jobs: int,
+    store: Store | None,
+    exhaustive: bool,
+    progress: Callable[[str], None] | None,
+) -> T:
+    registry = Registry(project.settings.boundaries, str(project.settings.path or "settings"))
+    code = Codebase(project, jobs, store, progress)
+
+    def run() -> T:
+        if exhaustive:
+            list(code.each(project.code_files))
+        return work(Program(code, registry))
+
+    try:
+        return with_deep_stack(run)
+    except SettingsError:
+        raise
+    except Exception as error:
+        raise AnalysisError(f"{type(error).__name__}: {error}", code.latest) from error
+    finally:
+        code.close()

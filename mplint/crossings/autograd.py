@@ -1,0 +1,107 @@
+"""Whether a tensor really has a graph: grad must be on where it is computed, and the weights trainable."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mplint.flow.values import Frame, Hop, Instance, Tensor, Trail, creation
+from mplint.syntax.facts import Node, Op, Scope
+
+if TYPE_CHECKING:
+    from mplint.crossings.program import Program
+
+_MAX_CALLERS_DEPTH = 8
+
+
+class Autograd:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._flow = program.flow
+        self._enabled: dict[Frame, bool] = {}
+
+    def has_grad(self, tensor: Tensor, trail: Trail | None) -> bool:
+        hops = list(trail.hops()) if trail else []
+        computed = [hop for hop in hops if hop.hop is Hop.COMPUTED]
+        return all(self._is_enabled(hop.node, hop.frame, 0) for hop in computed) and not self._is_frozen(tensor, hops)
+
+    def _is_enabled(self, node: Node, frame: Frame, depth: int) -> bool:
+        scope = node.scope
+        if any(guard.op is Op.WITH and self._disables(guard.parts[0], frame) for guard in node.guards()):
+            return False
+        statements = [call for outer in (scope, scope.module.top) for call in outer.nodes(Op.CALL) if not call.users]
+        if any(call.parts[0].text == "set_grad_enabled" and self._disables(call, frame) for call in statements):
+            return False
+        if any(self._disables(call.parts[0], frame) for call in scope.decorators):
+            return False
+        if frame not in self._enabled:
+            self._enabled[frame] = False  # a cycle turns nothing on
+            calls = self._program.order.calls_into(frame) if depth < _MAX_CALLERS_DEPTH else []
+            is_entry = not calls and scope.name not in self._program.names("no-grad-hooks")
+            self._enabled[frame] = is_entry or any(self._is_enabled(call.site, call.frame, depth + 1) for call in calls)
+        return self._enabled[frame]
+
+    def _disables(self, manager: Node, frame: Frame) -> bool:
+        """Anything that may turn grad off counts, such as `no_grad() if frozen else nullcontext()`."""
+        program = self._program
+        if manager.op in (Op.CHOOSE, Op.BIND) or (manager.op is Op.NAME and manager.parts):
+            if any(self._disables(part, frame) for part in manager.parts):
+                return True
+        callee = manager.parts[0] if manager.op is Op.CALL else manager
+        for value in self._flow.values(callee, frame):
+            if program.is_named(value, *program.names("no-grad")):
+                return True
+            if program.is_named(value, *program.names("grad-switch")) and manager.parts[1:]:
+                return self._flow.constants(manager.parts[1], frame) != [True]
+        # A context manager or decorator of the project's own.
+        entered = (
+            self._flow.calls.callees(manager, self._flow.frames.of(manager.scope, frame))
+            if manager.op is Op.CALL
+            else ()
+        )
+        words = {name.rpartition(".")[2] for name in program.names("no-grad")}
+        inner = [scope for frame in entered for scope in frame.scope.module.scopes if scope.is_within(frame.scope)]
+        return any(read.text in words for scope in inner for read in scope.nodes(Op.ATTR))
+
+    def _is_frozen(self, tensor: Tensor, hops: list[Trail]) -> bool:
+        """Whether any code that handles the module turns `requires_grad` off."""
+        frames = [hop.frame for hop in hops]
+        made = creation(tensor.module) if tensor.module else None
+        frames += [made.frame] if made else []
+        scopes: dict[Scope, None] = {}
+        seen: set[Frame] = set()
+        for frame in frames:
+            if frame not in seen:
+                seen.add(frame)
+                scopes[frame.scope] = None
+                frames += [frame.call.frame] if frame.call else []
+                if isinstance(frame.receiver, Instance):
+                    frames += [frame.receiver.call.frame] if frame.receiver.call else []
+                    constructor = self._flow.classes.method(frame.receiver.cls, "__init__")
+                    scopes.update({constructor: None} if constructor else {})
+        return any(map(_freezes, scopes))
+
+    def may_backpropagate(self, store: Node) -> bool:
+        """Whether something may call `backward` through what this store keeps."""
+        flow = self._flow
+        if not flow.code.index.files("backward") and not flow.code.index.files("training_step"):
+            return False
+        if store.op is not Op.STORE:
+            return True
+        owner = store.scope.owner
+        reads = [
+            read
+            for module in flow.search.members(store, store.text, [owner] if owner else [])
+            for read in module.named(store.text, Op.ATTR)
+        ]
+        return any(read.scope.name not in ("__getitem__", "__len__", "__iter__") for read in reads)
+
+
+def _freezes(scope: Scope) -> bool:
+    for store in scope.nodes(Op.STORE):
+        if store.text == "requires_grad" and store.parts[1].value is not True:
+            return True
+    for call in scope.nodes(Op.CALL):
+        name = call.parts[0].text.lower()
+        if ("requires_grad" in name and call.parts[1:] and call.parts[-1].value is not True) or "freeze" in name:
+            return True
+    return False

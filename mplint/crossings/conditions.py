@@ -1,0 +1,302 @@
+"""Decides branches: on the platform, the start method, `__name__`, the worker count and constants.
+
+It runs after the fixed point, and only for what may become a finding. None means "cannot tell".
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from mplint.crossings.worlds import NEW_LINUX, OLD_LINUX, World
+from mplint.flow.engine import Flow
+from mplint.flow.values import (
+    Call,
+    Caller,
+    Class,
+    Constant,
+    Container,
+    External,
+    Frame,
+    Gap,
+    Hop,
+    Instance,
+    Member,
+    Tensor,
+    Term,
+    Trail,
+    Value,
+)
+from mplint.models.library import Models
+from mplint.syntax.facts import Node, Op
+
+_MAX_DEPTH = 8
+_MAX_OPTIONS = 12
+_MAX_CALLERS_DEPTH = 6
+_PLATFORM_FACTS: dict[str, dict[str, object]] = {
+    "sys.platform": {"linux": "linux", "macos": "darwin", "windows": "win32"},
+    "os.name": {"linux": "posix", "macos": "posix", "windows": "nt"},
+    "os.sep": {"linux": "/", "macos": "/", "windows": "\\"},
+    "platform.system()": {"linux": "Linux", "macos": "Darwin", "windows": "Windows"},
+    "multiprocessing.get_all_start_methods()": {
+        "linux": ("fork", "spawn", "forkserver"),
+        "macos": ("spawn", "fork", "forkserver"),
+        "windows": ("spawn",),
+    },
+}
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda item, items: item in items,
+    "not in": lambda item, items: item not in items,
+    "Add": operator.add,
+    "Subtract": operator.sub,
+    "FloorDivide": operator.floordiv,
+    "Multiply": lambda left, right: float(left) * right,
+    "builtins.int": int,
+    "builtins.bool": bool,
+    "builtins.str": str,
+    "builtins.min": min,
+    "builtins.max": max,
+    **{name: getattr(str, name) for name in ("startswith", "endswith", "lower", "upper", "casefold", "strip")},
+}
+_BUILTIN_TYPES = ("list", "tuple", "dict", "set", "str", "int", "float", "bool")
+
+
+class Vague(Enum):
+    ANYTHING = auto()
+    #: Not None, and true.
+    OBJECT = auto()
+
+
+class Assumptions(NamedTuple):
+    world: World
+    #: Whether `__name__` is "__main__", if that is fixed.
+    is_main: bool | None = None
+    #: Expressions, as written, that are above zero because workers are on.
+    positive: frozenset[str] = frozenset()
+
+
+Options = list[Any]
+
+
+class Conditions:
+    def __init__(self, flow: Flow, models: Models) -> None:
+        self._flow = flow
+        self._models = models
+        self._options: dict[tuple[Node, Frame, Assumptions], Options] = {}
+        self._reachable: dict[tuple[Frame, Assumptions], bool] = {}
+        self._depth = 0
+
+    def holds(self, test: Node, frame: Frame, given: Assumptions) -> bool | None:
+        truths = {None if option is Vague.ANYTHING else bool(option) for option in self.options(test, frame, given)}
+        return truths.pop() if len(truths) == 1 else None
+
+    def allows(self, node: Node, frame: Frame, given: Assumptions) -> bool:
+        """Whether the branches around the node, in its own scope, can be taken."""
+        return all(self._taken(guard, frame, given) is not False for guard in node.guards())
+
+    def is_certain(self, node: Node, frame: Frame, given: Assumptions, beside: Node | None = None) -> bool:
+        """Whether the node runs whenever its scope does, or whenever `beside` does."""
+        shared = set(beside.guards()) if beside else set()
+        return all(guard in shared or self._taken(guard, frame, given) for guard in node.guards())
+
+    def allows_calls(self, frame: Frame, given: Assumptions) -> bool:
+        return all(self.allows(call.site, call.frame, given) for call in frame.calls())
+
+    def is_reachable(self, node: Node, frame: Frame, given: Assumptions, depth: int = 0) -> bool:
+        """Whether some way from an entry point to the node is open."""
+        if not self.allows(node, frame, given):
+            return False
+        scope = frame.scope
+        if not scope.is_function or depth > _MAX_CALLERS_DEPTH:
+            return True
+        if (frame, given) not in self._reachable:
+            self._reachable[frame, given] = False  # a cycle opens no new way
+            calls = [frame.call] if frame.call else [f.call for f in self._flow.callers.of(scope) if f.call]
+            self._reachable[frame, given] = self.allows(scope.definition, frame, given) and (
+                not calls
+                or any(c.by is Caller.USER or self.is_reachable(c.site, c.frame, given, depth + 1) for c in calls)
+            )
+        return self._reachable[frame, given]
+
+    def allows_trail(self, trail: Trail | None, given: Assumptions, read_at: Iterable[Node] = ()) -> bool:
+        """Whether a value can come this way. A store after one of `read_at` does not replace it."""
+        for hop in trail.hops() if trail else ():
+            if hop.hop in (Hop.WHEN, Hop.UNLESS):
+                if self.holds(hop.node, hop.frame, given) is (hop.hop is Hop.UNLESS):
+                    return False
+            elif hop.hop is Hop.OVERRIDDEN:
+                is_late = any(read.scope is hop.node.scope and read.order < hop.node.order for read in read_at)
+                if not is_late and self._overrides(hop, given):
+                    return False
+            elif not self.allows(hop.node, hop.frame, given):
+                return False
+        return True
+
+    def _overrides(self, hop: Trail, given: Assumptions) -> bool:
+        store = hop.node
+        if store.op is Op.STORE and _reads_own_target(store.parts[1], store.dotted):
+            return False
+        beside = next((earlier.node for earlier in hop.hops() if earlier.hop is not Hop.OVERRIDDEN), None)
+        # The branch that holds the whole script is also around wherever the value is read.
+        main = given._replace(is_main=True) if given.is_main is None else given
+        return self.is_certain(store, hop.frame, main, beside)
+
+    def _taken(self, guard: Node, frame: Frame, given: Assumptions) -> bool | None:
+        if guard.op in (Op.WHEN, Op.UNLESS):
+            truth = self.holds(guard.parts[0], frame, given)
+            return None if truth is None else truth == (guard.op is Op.WHEN)
+        return True if guard.op in (Op.WITH, Op.TRY) else None
+
+    def options(self, node: Node, frame: Frame, given: Assumptions) -> Options:
+        """The Python values that the expression can have."""
+        key = node, frame, given
+        if key not in self._options:
+            if self._depth > _MAX_DEPTH:
+                return [Vague.ANYTHING]
+            self._options[key] = [Vague.ANYTHING]
+            self._depth += 1
+            try:
+                found = self._evaluate(node, self._flow.frames.of(node.scope, frame), given)
+            finally:
+                self._depth -= 1
+            if given.positive and node.dotted in given.positive:
+                counts = [option for option in found if type(option) is int and option > 0]
+                found = counts + ([1, 64] if Vague.ANYTHING in found or not counts else [])
+            self._options[key] = found if 0 < len(found) <= _MAX_OPTIONS else [Vague.ANYTHING]
+        return self._options[key]
+
+    def of_value(self, value: Value, given: Assumptions) -> Options:
+        if isinstance(value, Constant):
+            return [value.value]
+        if isinstance(value, Term):
+            return self.options(value.site, value.frame, given)
+        if isinstance(value, External):
+            return self._fact(value.name, given)
+        if isinstance(value, Container) and value.call.site.op is Op.DISPLAY and value.kind != "dict":
+            items = [part.value for part in value.call.site.parts if part.op is Op.CONST]
+            if items and len(items) == len(value.call.site.parts) and not value.call.site.value:
+                return [tuple(items)]
+        return [Vague.ANYTHING if isinstance(value, Gap | Container | Member | Tensor) else Vague.OBJECT]
+
+    def _evaluate(self, node: Node, frame: Frame, given: Assumptions) -> Options:
+        op = node.op
+        if op is Op.NOT:
+            truth = self.holds(node.parts[0], frame, given)
+            return [Vague.ANYTHING if truth is None else not truth]
+        if op is Op.BOOL:
+            left = self.options(node.parts[0], frame, given)
+            stops_if = node.text == "or"
+            kept = [stops_if if o is Vague.ANYTHING else o for o in left if o is Vague.ANYTHING or bool(o) == stops_if]
+            goes_on = any(o is Vague.ANYTHING or bool(o) != stops_if for o in left)
+            kept += [Vague.ANYTHING] if stops_if and Vague.ANYTHING in left else []
+            right = self.options(node.parts[1], frame, given) if goes_on else []
+            return [True] if stops_if and right == [True] else kept + right
+        if op is Op.COMPARE and (newer := _python_test(node, given)) is not None:
+            return [newer]
+        if op in (Op.COMPARE, Op.BINARY):
+            return self._apply(node.text, [self.options(part, frame, given) for part in node.parts])
+        if op is Op.CALL and (found := self._call(node, frame, given)):
+            return found
+        if op is Op.ITEM and node.parts[1].op is Op.SLICE and node.parts[1].parts[0].op is Op.NOTHING:
+            texts, end = self.options(node.parts[0], frame, given), node.parts[1].parts[1].value
+            return [text[:end] if isinstance(text, str) and isinstance(end, int) else Vague.ANYTHING for text in texts]
+        found = []
+        for value, trail in self._flow.values(node, frame).items():
+            is_itself = isinstance(value, Term) and value.site is node
+            options = [Vague.ANYTHING] if is_itself else self.of_value(value, given)
+            if any(option not in found for option in options) and self.allows_trail(trail, given, [node]):
+                found += [option for option in options if option not in found]
+        return found
+
+    def _call(self, node: Node, frame: Frame, given: Assumptions) -> Options:
+        callee, arguments = node.parts[0], node.parts[1:]
+        if callee.op is Op.ATTR and callee.text in _OPERATORS:
+            return self._apply(callee.text, [self.options(p, frame, given) for p in (callee.parts[0], *arguments)])
+        callees = list(self._flow.values(callee, frame))
+        name = callees[0].name if len(callees) == 1 and isinstance(callees[0], External) else ""
+        if name in _OPERATORS and arguments:
+            return self._apply(name, [self.options(part, frame, given) for part in arguments])
+        if name == "builtins.hasattr" and len(arguments) == 2 and given.world.platform != "macos":
+            if f"{arguments[0].dotted}.{arguments[1].value}" in self._models.registry.names("missing-on-windows"):
+                return [given.world.platform != "windows"]
+        elif name in ("builtins.isinstance", "torch.is_tensor") and arguments:
+            return self._is_instance(Call(node, frame, ()), given)
+        return self._fact(f"{name}()", given) if name else []
+
+    def _is_instance(self, call: Call, given: Assumptions) -> Options:
+        flow, (subject, *types) = self._flow, call.site.parts[1:]
+        listed = types[0].parts if types and types[0].op is Op.DISPLAY else types
+        classes = [value for node in listed for value in flow.values(node, call.frame)] or [External("torch.Tensor")]
+        found: Options = []
+        for value, trail in flow.values(subject, call.frame).items():
+            if self.allows_trail(trail, given):
+                answers = [self._has_type(value, cls) for cls in classes]
+                found.append(True if True in answers else Vague.ANYTHING if None in answers else False)
+        return found
+
+    def _has_type(self, value: Value, cls: Value) -> bool | None:
+        if isinstance(value, Instance) and isinstance(cls, Class):
+            return self._flow.classes.inherits(value.cls, cls.scope) or (False if value.call else None)
+        if isinstance(value, Tensor) and cls == External("torch.Tensor"):
+            return value.grad != "output" or None
+        kind = cls.name.removeprefix("builtins.") if isinstance(cls, External) else ""
+        if kind in _BUILTIN_TYPES and isinstance(value, Constant | Container):
+            actual = type(value.value).__name__ if isinstance(value, Constant) else value.kind
+            return actual == kind or (actual, kind) in (("bool", "int"), ("defaultdict", "dict"))
+        return None
+
+    def _fact(self, name: str, given: Assumptions) -> Options:
+        if name in _PLATFORM_FACTS:
+            return [_PLATFORM_FACTS[name][given.world.platform]]
+        if name == "multiprocessing.get_start_method()":
+            return [given.world.default_method]
+        if name == "builtins.__name__" and given.is_main is not None:
+            return ["__main__" if given.is_main else "__mp_main__"]
+        return [Vague.ANYTHING]
+
+    def _apply(self, name: str, operands: list[Options]) -> Options:
+        rows: list[tuple[Any, ...]] = [()]
+        for options in operands:
+            rows = [(*row, option) for row in rows for option in options][: _MAX_OPTIONS**2]
+        found: Options = []
+        for row in rows:
+            found += [result] if (result := _computed(name, row)) not in found else []
+        return found
+
+
+def _computed(name: str, row: tuple[Any, ...]) -> Any:
+    if any(isinstance(operand, Vague) for operand in row):
+        if name in ("==", "!=") and Vague.OBJECT in row and None in row:
+            return name == "!="
+        is_zero = 0 in row if name in ("builtins.min", "Multiply") else name == "FloorDivide" and row[0] == 0
+        return 0 if is_zero else Vague.ANYTHING
+    try:
+        result = _OPERATORS[name](*row)
+    except (ArithmeticError, KeyError, TypeError, ValueError):
+        return Vague.ANYTHING
+    return int(result) if isinstance(result, float) and result.is_integer() else result
+
+
+def _python_test(test: Node, given: Assumptions) -> bool | None:
+    """`sys.version_info >= (3, 14)`, which tells the two Linux worlds apart."""
+    left, right = test.parts
+    is_version = (left.parts[0] if left.op is Op.ITEM else left).dotted == "sys.version_info"
+    if is_version and [part.value for part in right.parts] == [3, 14] and given.world in (OLD_LINUX, NEW_LINUX):
+        return (given.world == NEW_LINUX) == (test.text in (">=", ">"))
+    return None
+
+
+def _reads_own_target(value: Node, target: str) -> bool:
+    """`self.items = wrap(self.items)` passes the old value on, so it does not simply replace it."""
+    is_unlinked = value.op is Op.ATTR and len(value.parts) == 1
+    if is_unlinked and value.dotted == target:
+        return True
+    return value.op is not Op.NAME and any(_reads_own_target(part, target) for part in value.parts)

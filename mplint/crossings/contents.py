@@ -1,0 +1,235 @@
+"""The pickle walk: everything that is serialized along with what a crossing sends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from mplint.crossings.state import pickled_state
+from mplint.crossings.worlds import Setting
+from mplint.flow.containers import MAPPINGS
+from mplint.flow.uses import calls_of
+from mplint.flow.values import (
+    Bound,
+    Constant,
+    Container,
+    Frame,
+    Function,
+    Gap,
+    Hop,
+    Instance,
+    Member,
+    Object,
+    Partial,
+    Term,
+    Trail,
+    Value,
+    Values,
+    through,
+)
+from mplint.models.paths import Use
+from mplint.syntax.facts import Op
+
+if TYPE_CHECKING:
+    from mplint.crossings.crossing import Crossing, Payload
+    from mplint.crossings.program import Program
+
+MAX_OBJECTS = 800
+MAX_NESTING = 10
+_BY_VALUE = ("dill", "cloudpickle")
+
+
+class Edge(NamedTuple):
+    holder: Value | None
+    #: How the holder reaches the value: `.transform`, `[i]`.
+    label: str
+    value: Value
+    trail: Trail | None
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A value that crosses, and the way from the payload down to it."""
+
+    crossing: Crossing
+    payload: Payload
+    edges: tuple[Edge, ...]
+    #: Where it is serialized.
+    settings: list[Setting]
+
+    @property
+    def value(self) -> Value:
+        return self.edges[-1].value
+
+    @property
+    def path(self) -> str:
+        return "".join(edge.label for edge in self.edges)
+
+    def within(self, keep: Callable[[Setting], bool]) -> Sent:
+        return Sent(self.crossing, self.payload, self.edges, list(filter(keep, self.settings)))
+
+    @property
+    def trail(self) -> Trail | None:
+        return self.edges[-1].trail
+
+
+class Contents:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._flow = program.flow
+        self._edges: dict[tuple[Value, str], list[Edge]] = {}
+        self._graphs: dict[tuple[tuple[Value, ...], str], dict[Value, list[Edge]]] = {}
+
+    def find(
+        self, crossing: Crossing, wanted: Callable[[Value], object], payloads: Iterable[Payload]
+    ) -> Iterator[Sent]:
+        for payload in payloads:
+            graph = self.graph(payload.values, crossing.serializer)
+            for value in graph:
+                if wanted(value) and (settings := crossing.pickled_in(payload)):
+                    if sent := self._way_up(graph, Sent(crossing, payload, (), settings), value, {value}):
+                        yield sent
+
+    def graph(self, roots: Values, serializer: str) -> dict[Value, list[Edge]]:
+        """Everything that these values hold, each with the edges that lead to it."""
+        key = tuple(value for value in roots if not _is_inert(value)), serializer
+        if key not in self._graphs:
+            graph = self._graphs[key] = {value: [] for value in key[0]}
+            level = list(graph)
+            for _ in range(MAX_NESTING):
+                holders, level = level, []
+                for holder in holders:
+                    for edge in self.edges(holder, serializer) if len(graph) < MAX_OBJECTS else ():
+                        level += [] if edge.value in graph else [edge.value]
+                        graph.setdefault(edge.value, []).append(edge)
+        return self._graphs[key]
+
+    def datasets_in(self, loader: Crossing) -> list[Instance]:
+        return [value for value in self.graph(loader.datasets, "pickle") if isinstance(value, Instance)]
+
+    def _way_up(self, graph: dict[Value, list[Edge]], below: Sent, value: Value, seen: set[Value]) -> Sent | None:
+        """A way from the payload to the value along which every store and branch is possible."""
+        crossing, payload = below.crossing, below.payload
+        root = [Edge(None, payload.name, value, payload.values[value])] if value in payload.values else []
+        for edge in (*root, *graph[value]):
+            if edge.holder in seen or not (settings := self._possible(edge, below)):
+                continue
+            sent = Sent(crossing, payload, (edge, *below.edges), settings)
+            if edge.holder is None:
+                return sent
+            seen.add(edge.holder)
+            if found := self._way_up(graph, sent, edge.holder, seen):
+                return found
+        return None
+
+    def _possible(self, edge: Edge, sent: Sent) -> list[Setting]:
+        crossing, program = sent.crossing, self._program
+        allows = program.conditions.allows_trail
+        settings = [s for s in sent.settings if allows(edge.trail, crossing.assumptions(s.world), crossing.moments)]
+        for hop in edge.trail.hops() if edge.trail and settings and not sent.payload.returned else ():
+            if is_write(hop) and not program.order.may_precede(hop.node, hop.frame, crossing):
+                return []
+        return settings
+
+    def edges(self, holder: Value, serializer: str) -> list[Edge]:
+        key = holder, serializer if isinstance(holder, Function) else ""
+        if key not in self._edges:
+            self._edges[key] = [
+                Edge(holder, label, value, trail)
+                for label, values in self._held(holder, serializer)
+                for value, trail in values.items()
+                if not _is_inert(value)
+            ]
+        return self._edges[key]
+
+    def _held(self, holder: Value, serializer: str) -> Iterator[tuple[str, Values]]:
+        flow = self._flow
+        if isinstance(holder, Bound | Member):
+            yield ".__self__", {holder.receiver if isinstance(holder, Bound) else holder.owner: None}
+        elif isinstance(holder, Partial):
+            for index, argument in enumerate(holder.call.arguments):
+                label = ".func" if index == 0 else ".keywords" if argument.keyword.isidentifier() else ".args"
+                yield label, through(flow.given(argument), Hop.PASSED, argument.node, argument.frame)
+        elif isinstance(holder, Container):
+            yield from self._items(holder)
+        elif isinstance(holder, Instance | Object):
+            yield from self._attributes(holder)
+        elif isinstance(holder, Function) and serializer in _BY_VALUE:
+            is_script = not self._program.is_imported(holder.scope.module)
+            with_globals = serializer == "cloudpickle" and (is_script or holder.scope.enclosing_function is not None)
+            for name, values in self.captures(holder, with_globals=with_globals).items():
+                yield f" -> {name}", values
+
+    def _items(self, holder: Container) -> Iterator[tuple[str, Values]]:
+        flow = self._flow
+        if holder.kind in ("iterator", "defaultdict"):
+            for argument in holder.call.arguments[: 1 if holder.kind == "defaultdict" else None]:
+                label = ".default_factory" if holder.kind == "defaultdict" else ""
+                yield label, through(flow.given(argument), Hop.PASSED, argument.node, argument.frame)
+        if holder.kind in ("list", "tuple", "set", "deque", *MAPPINGS):
+            keys = dict.fromkeys(slot.key for slot in flow.containers.slots(holder))
+            for key in keys if ... not in keys and not holder.recipe.endswith(("rest", "row", "vars")) else [...]:
+                yield "[i]" if key is ... else f"[{key!r}]", flow.containers.item(holder, key)
+
+    def _attributes(self, holder: Instance | Object) -> Iterator[tuple[str, Values]]:
+        flow, objects = self._flow, self._program.objects
+        model = objects.model(holder)
+        dropped: frozenset[object] = frozenset()
+        if isinstance(holder, Instance):
+            state = pickled_state(flow, holder)
+            if not state.has_attributes:
+                yield ".__getstate__()", state.explicit or {}
+                return
+            dropped = state.dropped
+        elif "holds source" in model.tags and holder.source is not None:
+            yield "", {holder.source: None}
+        names = flow.attributes.names(holder) if isinstance(holder, Instance) or "record" in model.tags else []
+        for path in model.keeps:
+            if path.removesuffix("[]") not in dropped:
+                for call in objects.constructions(holder):
+                    yield f".{path.replace('[]', '[i]')}".replace("....", "[i]"), Use(objects, call, holder).at(path)
+        for name in names:
+            if name not in dropped:
+                yield f".{name}", flow.attributes.stored(holder, name)
+        yield from self._registered(holder)
+
+    def _registered(self, holder: Instance | Object) -> Iterator[tuple[str, Values]]:
+        """What a library's method, such as `register_forward_hook`, has made the object keep."""
+        flow, model = self._flow, self._program.objects.model(holder)
+        is_module = "module" in model.tags
+        methods = self._program.names("module-hooks") if is_module else model.stores
+        if holder.call is None or not any(map(flow.code.index.files, methods)):
+            return
+        for receiver, read in flow.uses.of(holder.call.site, 1):
+            for call in calls_of(read) if read.text in methods else ():
+                frame = flow.classes.frame_near(call.scope, holder.call.frame)
+                is_removable = is_module and call.users  # the handle is kept in order to remove the hook
+                if call.parts[1:] and not is_removable and holder in flow.values(receiver, frame):
+                    yield f".{read.text}(...)", through(flow.values(call.parts[1], frame), Hop.PUT, call, frame)
+
+    def captures(self, function: Function, *, with_globals: bool = False) -> dict[str, Values]:
+        """The variables that a function takes from the functions around it."""
+        scope, flow = function.scope, self._flow
+        frame: Frame = flow.frames.make(scope, None, function.closure, None)
+        found: dict[str, Values] = {}
+        for inner in (inner for inner in scope.module.scopes if inner.is_within(scope)):
+            for read in inner.nodes(Op.NAME):
+                is_outer = any(part.scope.is_function and not part.scope.is_within(scope) for part in read.parts)
+                if read.text not in found and (is_outer or (with_globals and not read.parts)):
+                    values = flow.values(read, flow.classes.frame_near(inner, frame))
+                    found[read.text] = {v: trail for v, trail in values.items() if not self._program.is_import(v)}
+        return found
+
+
+def is_write(hop: Trail) -> bool:
+    """Whether the hop changes an object that already exists."""
+    return (
+        hop.hop is Hop.STORED
+        or (hop.hop is Hop.PUT and hop.node.op is Op.SET_ITEM)
+        or (hop.hop is Hop.PUT and hop.node.op is Op.CALL and not hop.node.users)
+    )
+
+
+def _is_inert(value: Value) -> bool:
+    return isinstance(value, Gap | Constant | Term)

@@ -1,0 +1,355 @@
+"""One use of a process boundary."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from mplint.crossings.conditions import Assumptions, Vague
+from mplint.crossings.worlds import FORK, FRESH, REIMPORTING, SPAWN, UNKNOWN_METHOD, WINDOWS, Setting, World, under
+from mplint.flow.values import (
+    HIDDEN,
+    MISSING,
+    UNKNOWN,
+    Caller,
+    Constant,
+    Frame,
+    Hop,
+    Instance,
+    Object,
+    Term,
+    Trail,
+    Value,
+    Values,
+    add,
+)
+from mplint.models.library import is_absent
+from mplint.models.paths import Use
+from mplint.models.schema import Boundary
+from mplint.syntax.facts import Literal, Node, Op
+
+if TYPE_CHECKING:
+    from mplint.crossings.program import Program
+
+#: A count that the user chooses may be any of these.
+_ANY_COUNT = (0, 1, 64)
+
+
+class Payload(NamedTuple):
+    name: str
+    values: Values
+    #: Serialized under fork too.
+    always: bool
+    #: It goes from the worker to the parent.
+    returned: bool = False
+
+
+class Crossing:
+    def __init__(self, program: Program, boundary: Boundary, use: Use, trail: Trail | None = None) -> None:
+        self.program = program
+        self.boundary = boundary
+        self.use = use
+        #: How the pool, or the function that is called, came to be here.
+        self.trail = trail
+        self.site = use.call.site
+        self.frame = use.call.frame
+
+    @property
+    def is_presumed(self) -> bool:
+        return False
+
+    @functools.cached_property
+    def api(self) -> str:
+        types = self.program.objects.types(self.use.subject) if self.use.subject else []
+        return types[0] if types else self.boundary.call[0]
+
+    @functools.cached_property
+    def title(self) -> str:
+        """As the user would name it: `DataLoader`, `Pool.map`."""
+        boundary, subject = self.boundary, self.use.subject
+        owner = (
+            subject.cls.scope.name if isinstance(subject, Instance) else boundary.title or self.api.rpartition(".")[2]
+        )
+        if not (boundary.of or boundary.call[0].startswith("*")):
+            return (
+                owner
+                if subject
+                else ".".join(self.api.split(".")[-2:]).replace("multiprocessing.s", "torch.multiprocessing.s")
+            )
+        method = self.site.parts[0].text
+        names = [name.removeprefix("*.") for name in boundary.call]
+        return owner if names == ["__call__"] else f"{owner}.{method if method in names else names[0]}"
+
+    def at(self, path: str) -> Values:
+        return self.use.at(path) if path else {MISSING: None}
+
+    @functools.cached_property
+    def applies(self) -> bool:
+        """Whether its arguments make this call a boundary at all."""
+        boundary = self.boundary
+        return all(any(self._matches(path, patterns)) for path, patterns in boundary.only_if.items()) and not any(
+            all(self._matches(path, patterns)) for path, patterns in boundary.unless.items()
+        )
+
+    def _matches(self, path: str, patterns: list[Literal]) -> Iterator[bool]:
+        given = Assumptions(self.program.worlds[0])
+        values = [
+            v for v, trail in self.at(path).items() if self.program.conditions.allows_trail(trail, given, [self.site])
+        ]
+        for value in values or [MISSING]:
+            text = value.value if isinstance(value, Constant) else ...
+            yield any(
+                not is_absent(value) if pattern == "*" else text == pattern or _is_match(text, pattern)
+                for pattern in patterns
+            )
+
+    @functools.cached_property
+    def serializer(self) -> str:
+        return "dill" if self._is_set(self.boundary.dill_if) else self.boundary.serializer
+
+    @functools.cached_property
+    def is_daemon(self) -> bool:
+        daemon, subject = self.boundary.daemon, self.use.subject
+        if isinstance(subject, Instance) and any(
+            self.program.flow.classes.find(subject.cls, n) for n in ("daemon", "Process")
+        ):
+            return False  # the usual way to make a pool whose workers may have children
+        if isinstance(daemon, str):
+            return self._is_set(daemon)
+        values = self.at(self.boundary.unless_daemon)
+        return daemon and all(is_absent(value) or (isinstance(value, Constant) and value.value) for value in values)
+
+    def is_given(self, path: str) -> bool:
+        return not all(map(is_absent, self.at(path)))
+
+    def is_resolved(self, path: str) -> bool:
+        return UNKNOWN not in self.at(path)
+
+    @property
+    def is_batched(self) -> bool:
+        return not any(isinstance(size, Constant) and size.value is None for size in self.at("batch_size"))
+
+    def _is_set(self, path: str) -> bool:
+        return any(isinstance(value, Constant) and bool(value.value) for value in self.at(path))
+
+    @functools.cached_property
+    def payloads(self) -> list[Payload]:
+        boundary = self.boundary
+        listed = [*((path, False) for path in boundary.inherits), *((path, True) for path in boundary.sends)]
+        found = []
+        for path, always in listed:
+            if path == "self" and isinstance(subject := self.use.subject, Object):
+                found += [Payload(kept, self.at(kept), always) for kept in self.program.objects.model(subject).keeps]
+            else:
+                found.append(Payload(path.replace("...", "arguments").replace("[]", "[i]"), self.at(path), always))
+        return found
+
+    @functools.cached_property
+    def results(self) -> list[Payload]:
+        """What comes back: a task's result, or a loader's batch."""
+        collate = self.boundary.collate
+        if not (collate or self.boundary.results):
+            return []
+        runs = self.boundary.runs
+        if collate:
+            is_default = not self.is_given(collate)
+            runs = tuple(run for run in runs if ("__getitem__" in run if is_default else run.startswith(collate)))
+        values: Values = {}
+        for functions, call in self.use.callbacks(runs[-1:] if self.boundary.results else runs, Caller.WORKER):
+            for frame in self.program.flow.calls.frames_of(functions, call):
+                add(values, self.program.flow.calls.returned(frame) if frame.scope.name != "__init__" else {})
+        return [Payload("batch" if collate else "result", values, always=True, returned=True)]
+
+    @functools.cached_property
+    def entries(self) -> list[Frame]:
+        """Where the worker's code begins."""
+        callbacks = self.use.callbacks(self.boundary.runs, Caller.WORKER)
+        frames_of = self.program.flow.calls.frames_of
+        return list({frame: None for functions, call in callbacks for frame in frames_of(functions, call)})
+
+    @functools.cached_property
+    def datasets(self) -> Values:
+        found: Values = {}
+        for path in self.boundary.datasets:
+            add(found, self.at(path))
+        return found
+
+    @functools.cached_property
+    def count_values(self) -> Values:
+        values = self.at(self.boundary.workers if self.boundary.workers != "one" else "")
+        return {value: trail for value, trail in values.items() if not _is_copied(value, trail)}
+
+    @functools.cached_property
+    def may_have_workers(self) -> bool:
+        """A quick test, which does not look at branches."""
+        if not self.applies:
+            return False
+        off = (MISSING, HIDDEN)
+        return self.boundary.workers in ("", "one") or any(
+            value not in off and not (isinstance(value, Constant) and not value.value) for value in self.count_values
+        )
+
+    def counts(self, world: World) -> list[int]:
+        """How many workers there can be, when there are any."""
+        boundary, conditions = self.boundary, self.program.conditions
+        if boundary.workers == "one":
+            return [1]
+        given, found = Assumptions(world), []
+        for value, trail in (self.count_values if boundary.workers else self.at(boundary.size)).items():
+            if conditions.allows_trail(trail, given, [self.site]):
+                for option in [None] if is_absent(value) else conditions.of_value(value, given):
+                    if option is None:
+                        found += [] if boundary.workers else [64]
+                    elif isinstance(option, Vague) or not isinstance(option, int):
+                        found += _ANY_COUNT
+                    else:
+                        found.append(64 if option < 0 else option)
+        pins = self.program.targets.pins_below
+        is_off = boundary.one_is_off or any(pins(*limit) for limit in boundary.one_is_off_below.items())
+        return [count for count in found if count > is_off]
+
+    def has_several_workers(self, world: World) -> bool:
+        if self.boundary.workers == "one":
+            return self.program.order.repeats(self.site, self.frame)
+        return max(self.counts(world), default=0) > 1
+
+    @functools.cached_property
+    def _positive(self) -> frozenset[str]:
+        hops = [hop for trail in self.count_values.values() if trail for hop in trail.hops()]
+        return frozenset(hop.node.dotted for hop in hops if hop.hop in (Hop.BOUND, Hop.PASSED, Hop.STORED)) - {""}
+
+    def assumptions(self, world: World) -> Assumptions:
+        return Assumptions(world, None, self._positive)
+
+    @functools.cached_property
+    def settings(self) -> list[Setting]:
+        """Every world in which it has workers, with each start method that it can have there."""
+        return [
+            Setting(world, method)
+            for world in (self.program.starting.worlds(self) if self.may_have_workers else ())
+            if self.counts(world) and self._is_reachable(self.assumptions(world))
+            for method in self._methods(world)
+            if world != WINDOWS or method in (SPAWN, FRESH, UNKNOWN_METHOD)
+        ]
+
+    def pickled_in(self, payload: Payload) -> list[Setting]:
+        return self.settings if payload.always else under(self.settings, *REIMPORTING, FRESH)
+
+    def _is_reachable(self, given: Assumptions) -> bool:
+        conditions = self.program.conditions
+        return conditions.allows_trail(self.trail, given) and conditions.is_reachable(self.site, self.frame, given)
+
+    def _methods(self, world: World) -> list[str]:
+        subject = self.use.subject
+        contexts = self.at(self.boundary.context)
+        if isinstance(subject, Object) and subject.source and all(map(is_absent, contexts)):
+            is_context = not isinstance(subject.source, Object) or self.program.objects.has(subject.source, "context")
+            contexts = self._receivers(subject) if is_context else contexts
+        found = self._pinned(contexts, self.assumptions(world))
+        if None in found and self._is_set(self.boundary.spawns_if):
+            return [SPAWN]
+        return list(
+            dict.fromkeys(m for method in found for m in ([method] if method else self._default_methods(world)))
+        )
+
+    def _receivers(self, made: Object) -> Values:
+        """The context whose `Pool` or `Process` this is, with its trail."""
+        assert made.source is not None
+        callee = made.call.site.parts[0]
+        receivers = self.program.flow.values(callee.parts[0], made.call.frame) if callee.op is Op.ATTR else {}
+        return {made.source: receivers.get(made.source)}
+
+    def _pinned(self, contexts: Mapping[Value, Trail | None], given: Assumptions) -> list[str | None]:
+        """The start method of each context; None for the default."""
+        conditions, objects = self.program.conditions, self.program.objects
+        found: list[str | None] = []
+        for context, trail in contexts.items():
+            if not conditions.allows_trail(trail, given):
+                continue
+            if is_absent(context) or self.program.is_named(context, "multiprocessing", "torch.multiprocessing"):
+                found.append(None)
+            elif objects.has(context, "context"):
+                found += self._pinned(objects.argument(context, "method"), given)
+            else:
+                options = conditions.of_value(context, given) if isinstance(context, Constant | Term) else [None]
+                found += [option if option in (FORK, *REIMPORTING) else UNKNOWN_METHOD for option in options]
+        return found
+
+    def _default_methods(self, world: World) -> list[str]:
+        method = self.boundary.method
+        if method == "default":
+            return self.program.starting.default_methods(self.site, self.frame, world)
+        if method in ("multiprocess", "fork where it exists"):
+            return [SPAWN if world == WINDOWS else FORK]
+        return [method]
+
+    @functools.cached_property
+    def start_sites(self) -> list[Node]:
+        return self.program.discovery.start_sites(self)
+
+    @property
+    def moments(self) -> list[Node]:
+        """Where its values are taken: where the workers start, or else the call itself."""
+        return self.start_sites or [self.site]
+
+
+class PresumedCrossing(Crossing):
+    """A dataset that no loader is seen to get. It exists to be put in one."""
+
+    def __init__(self, program: Program, boundary: Boundary, use: Use, dataset: Instance) -> None:
+        super().__init__(program, boundary, use)
+        self._dataset = dataset
+
+    @property
+    def is_presumed(self) -> bool:
+        return True
+
+    def at(self, path: str) -> Values:
+        made = Trail(Hop.MADE, self.site, self.frame, None) if self._dataset.call else None
+        return {self._dataset: made} if path == "dataset" else {MISSING: None}
+
+    @functools.cached_property
+    def results(self) -> list[Payload]:
+        return []
+
+    @functools.cached_property
+    def entries(self) -> list[Frame]:
+        flow = self.program.flow
+        call = self.use.call._replace(arguments=flow.frames.by_user(self.site).arguments, by=Caller.WORKER)
+        names = [name for name in ("__getitem__", "__iter__") if flow.classes.find(self._dataset.cls, name)]
+        return [
+            frame for name in names for frame in flow.calls.frames_of(flow.attributes.of(self._dataset, name), call)
+        ]
+
+    @functools.cached_property
+    def may_have_workers(self) -> bool:
+        return True
+
+    def counts(self, world: World) -> list[int]:
+        return [1, 64]
+
+    @functools.cached_property
+    def settings(self) -> list[Setting]:
+        worlds = self.program.starting.worlds(self)
+        return [setting for setting in self.program.loader_settings if setting.world in worlds]
+
+    @functools.cached_property
+    def start_sites(self) -> list[Node]:
+        return []
+
+
+def _is_match(text: object, pattern: Literal) -> bool:
+    return isinstance(text, str) and isinstance(pattern, str) and fnmatch.fnmatchcase(text, pattern)
+
+
+def _is_copied(value: Value, trail: Trail | None) -> bool:
+    """`other_loader.num_workers`: whoever made that loader has already dealt with its workers."""
+    if isinstance(value, Constant | Term) or trail is None:
+        return False
+    for hop in trail.hops():
+        read = hop.node.parts[-1] if hop.hop in (Hop.BOUND, Hop.STORED) else hop.node
+        if read.op is Op.ATTR and read.text == "num_workers" and read.parts[0].text.lower().endswith(("loader", "dl")):
+            return not any(word in read.dotted.lower() for word in ("cfg", "conf", "args", "opt"))
+    return False

@@ -1,0 +1,218 @@
+"""Finds the project's crossings, and the places where their processes start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from mplint.crossings.crossing import Crossing, PresumedCrossing
+from mplint.flow.classes import self_parameter
+from mplint.flow.uses import NEAR, calls_of
+from mplint.flow.values import Call, Caller, Class, Frame, Instance, Member, Object, Trail, Value, Values, add
+from mplint.models.paths import Use
+from mplint.syntax.facts import Node, Op
+
+if TYPE_CHECKING:
+    from mplint.crossings.program import Program
+
+_LOADER = "torch.utils.data.DataLoader"
+_DATASETS = ("torch.utils.data.Dataset", "torch.utils.data.IterableDataset")
+
+
+class Discovery:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._flow = program.flow
+        self._registry = program.models.registry
+        self._at: dict[tuple[Node, Frame], list[Crossing]] = {}
+
+    def prefetch(self) -> None:
+        references = self._program.references
+        self._flow.code.expect(path for name in self._names() for path in references.files(name))
+
+    def _names(self) -> list[str]:
+        """Everything whose call is a boundary, or makes an object that has one as a method."""
+        registry = self._registry
+        named = [n for b in registry.boundaries for n in b.of or b.call if not n.startswith("*")]
+        return list(
+            dict.fromkeys([*named, *(n for model in registry.objects if model.like in named for n in model.names)])
+        )
+
+    def crossings(self) -> list[Crossing]:
+        sites: dict[Node, None] = {}
+        unmade: list[Crossing] = []
+        for name in self._names():
+            origins, classes = self._origins(name)
+            sites.update((origin, None) for origin in origins if origin.op is Op.CALL)
+            for cls in classes:
+                origins += [
+                    read for method in self._flow.classes.methods(cls.scope) if (read := self_parameter(method))
+                ]
+                if not self._flow.callers.instances(cls.scope):
+                    unmade += self.of_subject(Instance(cls, None))
+            sites.update(dict.fromkeys(self._method_calls(name, origins)))
+        sites.update(dict.fromkeys(self._calls_by_name()))
+        found = []
+        for site in sorted(sites, key=lambda node: node.place):
+            if self.at(site, self._flow.frames.open(site.scope)):
+                found += [
+                    crossing for frame in self._flow.callers.contexts(site.scope) for crossing in self.at(site, frame)
+                ]
+        return list(dict.fromkeys([*found, *unmade]))
+
+    def _origins(self, name: str) -> tuple[list[Node], list[Class]]:
+        """Where objects of this type come from, and the project's subclasses of it."""
+        flow = self._flow
+        has_methods = any(name in boundary.of for boundary in self._registry.boundaries)
+        origins: list[Node] = []
+        classes: dict[Class, None] = {}
+        for holder, user in self._program.references.users(name, annotations=has_methods):
+            if user.op is Op.CLASS and user.body is not None:
+                classes.update({Class(user.body, None): None, **flow.classes.descendants(user.body, "", "")})
+            elif (user.op is Op.CALL and user.parts[0] is holder) or (user.op is Op.PARAM and has_methods):
+                origins.append(user)
+        made = [instance.call for cls in classes for instance in flow.callers.instances(cls.scope)]
+        return [*origins, *(call.site for call in made if call)], list(classes)
+
+    def _method_calls(self, name: str, origins: list[Node]) -> Iterator[Node]:
+        registry, uses = self._registry, self._flow.uses
+        model = registry.object(name)
+        gives = model.gives if model else {}
+        kinds = {*registry.spellings(name), *gives.values()}
+        methods = {method for boundary in registry.boundaries if kinds & set(boundary.of) for method in boundary.call}
+        for origin in origins if methods else ():
+            for holder, user in uses.of(origin):
+                if user.op is Op.CALL and user.parts[0] is holder and "__call__" in methods:
+                    yield user
+                elif user.op is Op.ATTR and user.text in methods:
+                    yield from calls_of(user) or uses.calls_with(user)
+                elif user.op is Op.ATTR and gives.get(user.text, "self") != "self":
+                    yield from self._method_calls(gives[user.text], calls_of(user))
+
+    def _calls_by_name(self) -> Iterator[Node]:
+        for boundary in self._registry.boundaries:
+            for method in (name[2:] for name in boundary.call if name.startswith("*.")):
+                word, pattern = (
+                    (boundary.keyword, r"{}\s*=") if boundary.keyword else (boundary.package or method, r"{}\b")
+                )
+                yield from self._program.references.methods(word, pattern, method)
+
+    def at(self, site: Node, frame: Frame) -> list[Crossing]:
+        """The crossings that this call is."""
+        if (site, frame) not in self._at:
+            self._at[site, frame] = list(self._crossings_at(self._flow.frames.call(site, frame)))
+        return self._at[site, frame]
+
+    def _crossings_at(self, call: Call) -> Iterator[Crossing]:
+        flow, models = self._flow, self._program.models
+        for callee, trail in flow.values(call.site.parts[0], call.frame).items():
+            for target, full_call in flow.calls.unwrap(callee, call):
+                if isinstance(target, Class):
+                    yield from self.of_subject(Instance(target, flow.frames.finite(full_call)))
+                elif not (isinstance(target, Member) and target.name == "__init__"):
+                    for boundary, use in models.uses(target, flow.frames.finite(full_call)):
+                        if boundary not in self._registry.callbacks:
+                            yield Crossing(self._program, boundary, use, trail)
+        yield from (Crossing(self._program, boundary, use) for boundary, use in models.uses_by_name(call))
+
+    def of_subject(self, subject: Value, trail: Trail | None = None) -> list[Crossing]:
+        """The crossings of an object that is itself a boundary, such as a loader or a process."""
+        if not isinstance(subject, Object | Instance):
+            return []
+        objects = self._program.objects
+        boundaries = [b for kind in objects.types(subject)[:1] for b in self._registry.for_call(kind)]
+        boundaries = [boundary for boundary in boundaries if boundary not in self._registry.callbacks]
+        calls = [subject.call] if subject.call else list(objects.constructions(subject)) if boundaries else []
+        uses = [(b, Use(objects, call, subject, b.params)) for call in calls[:1] for b in boundaries]
+        return [Crossing(self._program, boundary, use, trail) for boundary, use in uses]
+
+    def start_sites(self, crossing: Crossing) -> list[Node]:
+        starts, subject, flow = crossing.boundary.starts, crossing.use.subject, self._flow
+        if "call" in starts or crossing.boundary.of:
+            return [crossing.site] if "call" in starts else []
+        origins = [crossing.site]
+        if isinstance(subject, Instance):
+            methods = [m for cls in flow.classes.ancestors(subject.cls) for m in flow.classes.methods(cls.scope)]
+            origins += filter(None, map(self_parameter, methods))
+        found: dict[Node, None] = {}
+        for holder, user in (pair for origin in origins if starts for pair in flow.uses.of(origin)):
+            if user.op is Op.ATTR and user.text in starts:
+                found.update(dict.fromkeys(calls_of(user)))
+            elif "iter" in starts and self.iterated_by(user, holder):
+                found[user] = None
+        return [site for site in found if self._may_start(site, crossing)]
+
+    def _may_start(self, site: Node, crossing: Crossing) -> bool:
+        frame = self._flow.classes.frame_near(site.scope, crossing.frame)
+        return any(other.site is crossing.site for other in self.started_at(site, frame))
+
+    def iterated_by(self, user: Node, holder: Node) -> bool:
+        if user.op is Op.ELEMENT:
+            return True
+        names = self._registry.names("iterates")
+        return user.op is Op.CALL and holder in user.parts[1:] and self._program.is_call_of(user, None, *names)
+
+    def started_at(self, site: Node, frame: Frame) -> list[Crossing]:
+        """The crossings whose processes this call or loop starts."""
+        flow = self._flow
+        found = self.at(site, frame) if site.op is Op.CALL else []
+        loaders: Values = {}
+        for crossing in found:
+            for path in crossing.boundary.iterates:
+                add(loaders, self._with_items(crossing.at(path), site, frame))
+        found = [crossing for crossing in found if "call" in crossing.boundary.starts]
+        for part in site.parts:
+            if self.iterated_by(site, part):
+                add(loaders, self._unwrapped(flow.values(part, frame)))
+        started = [("iter", loader, trail) for loader, trail in loaders.items()]
+        if site.op is Op.CALL and site.parts[0].op is Op.ATTR:
+            methods = flow.values(site.parts[0], frame).items()
+            started += [(method.name, method.owner, trail) for method, trail in methods if isinstance(method, Member)]
+        for how, subject, trail in started:
+            found += [crossing for crossing in self.of_subject(subject, trail) if how in crossing.boundary.starts]
+        return found
+
+    def _with_items(self, values: Values, site: Node, frame: Frame) -> Values:
+        listed: Values = {value: trail for value, trail in values.items() if not isinstance(value, Object | Instance)}
+        return add(dict(values), self._flow.containers.items_of(listed, site, frame))
+
+    def _unwrapped(self, iterables: Values, depth: int = 0) -> Values:
+        """The iterables, and those that they wrap, as a progress bar does."""
+        found = dict(iterables)
+        for iterable in iterables if depth < NEAR else ():
+            for inner in self._program.models.kept(iterable):
+                add(found, self._unwrapped(self._flow.given(inner), depth + 1))
+        return found
+
+    def presumed(self, real: list[Crossing]) -> list[Crossing]:
+        """A crossing for each dataset that none of the real loaders is seen to get."""
+        program, flow = self._program, self._flow
+        classes = list(dict.fromkeys(cls for name in _DATASETS for cls in program.references.subclasses(name)))
+        loaders = [crossing for crossing in real if crossing.boundary.datasets]
+        if not classes or (
+            loaders and not flow.code.modules.is_installable and not any(c.may_have_workers for c in loaders)
+        ):
+            return []
+        seen = {
+            (v.cls.scope, v.call and v.call.site) for loader in loaders for v in program.contents.datasets_in(loader)
+        }
+        boundary = self._registry.for_call(_LOADER)[0]
+        found: list[Crossing] = []
+        for cls in classes:
+            instances = list(flow.callers.instances(cls.scope)) or (
+                [Instance(cls, None)] if self._is_usable(cls) else []
+            )
+            for dataset in instances:
+                call = dataset.call or flow.frames.by_user(cls.scope.definition)
+                if (cls.scope, dataset.call and call.site) not in seen:
+                    use = Use(program.objects, call._replace(arguments=(), by=Caller.USER), None)
+                    found.append(PresumedCrossing(program, boundary, use, dataset))
+        return found
+
+    def _is_usable(self, cls: Class) -> bool:
+        """Whether a user could make an instance of exactly this class."""
+        scope, classes = cls.scope, self._flow.classes
+        if scope.name.startswith("_") or scope.enclosing_function:
+            return False
+        gives_items = any(classes.find(cls, name) for name in ("__getitem__", "__iter__"))
+        return gives_items or not classes.descendants(scope, "", "")

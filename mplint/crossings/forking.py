@@ -1,0 +1,73 @@
+"""Calls that only work where there is fork."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from mplint.crossings.conditions import Assumptions
+from mplint.crossings.program import Program
+from mplint.crossings.worlds import FORK, FORKSERVER, WINDOWS
+from mplint.flow.values import Constant, Frame, Values
+from mplint.syntax.facts import Node, Op, Scope
+
+_PLATFORM_WORD = re.compile(r"(?i)platform|posix|linux|unix|darwin|windows|win32|(?:^|_)(?:win|nt|mac|osx)(?:$|_)|fork")
+_UNIX_MODULES = ("fcntl", "pwd", "grp", "pty", "termios", "resource")
+_MAX_CALLERS_DEPTH = 6
+
+
+def fork_only_calls(program: Program) -> Iterator[tuple[Node, str]]:
+    """Each with the start method that it needs."""
+    flow, references = program.flow, program.references
+    fork_only = program.names("fork-only")
+    yield from ((call, FORK) for call in references.calls(fork_only) if program.is_call_of(call, None, *fork_only))
+    if not any(flow.code.index.files(method) for method in (FORK, FORKSERVER)):
+        return
+    choosers = {"multiprocessing.get_context", *program.names("sets-start-method")}
+    for call in references.calls(choosers):
+        methods = flow.arguments.find(flow.frames.call(call, flow.frames.open(call.scope)), 0, "method")
+        yield from ((call, method) for method in _missing_on_windows(program, methods))
+    for crossing in program.crossings:
+        if crossing.boundary.context:
+            yield from (
+                (crossing.site, m) for m in _missing_on_windows(program, crossing.at(crossing.boundary.context))
+            )
+
+
+def _missing_on_windows(program: Program, methods: Values) -> list[str]:
+    """Only if Windows can get nothing else: a default that the caller can change is the caller's choice."""
+    possible = [v for v, trail in methods.items() if program.conditions.allows_trail(trail, Assumptions(WINDOWS))]
+    names = [value.value if isinstance(value, Constant) else None for value in possible]
+    return [str(names[0])] if names and all(name in (FORK, FORKSERVER) for name in names) else []
+
+
+def is_reached_on_windows(program: Program, site: Node) -> bool:
+    frame = program.flow.frames.open(site.scope)
+    imports = site.module.top.nodes(Op.IMPORT)
+    if any(node.text in _UNIX_MODULES and node.guard is None for node in imports):
+        return False  # the whole module is plainly for Unix
+    return _is_untested(program, site, frame, set()) and program.conditions.is_reachable(
+        site, frame, Assumptions(WINDOWS)
+    )
+
+
+def _is_untested(program: Program, site: Node, frame: Frame, seen: set[Scope]) -> bool:
+    """Whether some way here has no `try` and nothing that looks like a test of the platform."""
+    for guard in site.guards():
+        undecided = (
+            guard.op in (Op.WHEN, Op.UNLESS)
+            and program.conditions.holds(guard.parts[0], frame, Assumptions(WINDOWS)) is None
+        )
+        if (guard.op is Op.TRY and len(seen) < 2) or (undecided and _looks_at_platform(guard, 5)):
+            return False
+    if site.scope in seen or len(seen) > _MAX_CALLERS_DEPTH:
+        return site.scope not in seen
+    calls = program.order.calls_into(program.flow.frames.open(site.scope))
+    return not calls or any(_is_untested(program, call.site, call.frame, seen | {site.scope}) for call in calls)
+
+
+def _looks_at_platform(node: Node, depth: int) -> bool:
+    text = node.value if node.op is Op.CONST and isinstance(node.value, str) else node.text
+    return bool(_PLATFORM_WORD.search(text)) or (
+        depth > 0 and any(_looks_at_platform(p, depth - 1) for p in node.parts)
+    )

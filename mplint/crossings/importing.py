@@ -1,0 +1,129 @@
+"""Processes that start while a module is imported."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.program import Program
+from mplint.crossings.worlds import REIMPORTING, Setting, under
+from mplint.flow.values import Bound, Caller, Class, Function, Instance
+from mplint.syntax.facts import Module, Node, Op, Scope
+
+_MAX_CHAINS = 20_000
+_CHAINS_PER_CALL = 3
+
+#: A call, and the rest of the way down to the place that starts the processes.
+_Link = tuple[Node, "_Link | None"]
+
+
+class ImportStart(NamedTuple):
+    """A module-level call or loop that starts processes."""
+
+    site: Node
+    crossing: Crossing
+    #: From there down to the place that starts them.
+    chain: tuple[Node, ...]
+    settings: list[Setting]
+
+
+def starts_at_import(program: Program) -> list[ImportStart]:
+    """Each unguarded module-level statement that starts processes which import the module again."""
+    found: dict[Node, ImportStart] = {}
+    for site in (site for sites in program.start_sites.values() for site in sites):
+        for chain in _chains(program, site):
+            if chain[0] not in found and (start := _confirm(program, chain)):
+                found[chain[0]] = start
+    return sorted(found.values(), key=lambda start: (start.site.module.path, start.site.order))
+
+
+def _chains(program: Program, start: Node) -> Iterator[tuple[Node, ...]]:
+    order = program.order
+    links: list[_Link] = [(start, None)]
+    visits: Counter[Node] = Counter()
+    for link in links:
+        site = link[0]
+        if order.under_main_guard(site) or program.asks_for_own_process(site):
+            continue
+        if site.scope.kind == "module":
+            yield from [tuple(_unlinked(link))] if program.is_imported_by_workers(site.module) else []
+        elif len(links) < _MAX_CHAINS:
+            for call in order.calls_into(program.flow.frames.open(site.scope)):
+                visits[call.site] += 1
+                if (
+                    call.by is not Caller.WORKER
+                    and visits[call.site] <= _CHAINS_PER_CALL
+                    and _is_run(program, site, call.site)
+                ):
+                    links.append((call.site, link))
+
+
+def _unlinked(link: _Link | None) -> Iterator[Node]:
+    while link is not None:
+        site, link = link
+        yield site
+
+
+def _is_run(program: Program, inner: Node, call: Node) -> bool:
+    """Calling a generator function runs nothing until the result is iterated."""
+    if not inner.scope.nodes(Op.YIELD) or call.op is not Op.CALL:
+        return True
+    uses = program.flow.uses.of(call)
+    consumers = [user for holder, user in uses if user.op is Op.WITH or program.discovery.iterated_by(user, holder)]
+    return any(any(program.order.at_import(consumer)) for consumer in consumers)
+
+
+def _confirm(program: Program, chain: tuple[Node, ...]) -> ImportStart | None:
+    """Follow the chain downwards with its real arguments."""
+    flow = program.flow
+    frames = [flow.frames.open(chain[0].scope)]
+    for site, inner in itertools.pairwise(chain):
+        entered = [flow.frames.open(inner.scope)] if site.op is Op.CLASS else flow.calls.callees(site, frames[-1])
+        if not (frame := next((frame for frame in entered if frame.scope is inner.scope), None)):
+            return None
+        frames.append(frame)
+    for crossing in program.discovery.started_at(chain[-1], frames[-1]):
+        settings = [
+            setting
+            for setting in under(crossing.settings, *REIMPORTING)
+            if all(
+                program.conditions.allows(site, frame, crossing.assumptions(setting.world)._replace(is_main=False))
+                for site, frame in zip(chain, frames, strict=True)
+            )
+        ]
+        if settings:
+            return ImportStart(chain[0], crossing, chain, settings)
+    return None
+
+
+def names_imported_from(program: Program, module: Module) -> list[str]:
+    """The module's globals that other files may use."""
+    found = []
+    for name, binding in module.top.names.items() if program.is_imported(module) else ():
+        for user in program.flow.search.importers(binding if binding.op is Op.BIND else module.named(name, Op.BIND)[0]):
+            is_starred = user.named("*", Op.IMPORT) and user.named(name, Op.NAME)
+            if program.imports(user, module) and (
+                user.named(name, Op.IMPORT) or user.named(name, Op.ATTR) or is_starred
+            ):
+                found.append(name)
+                break
+    return found
+
+
+def names_for_workers(program: Program, module: Module) -> list[str]:
+    """The module's functions and classes that workers are sent or call."""
+    scopes: list[Scope] = []
+    for crossing in program.crossings:
+        if crossing.is_presumed and crossing.site.module is not module:
+            continue
+        scopes += program.worker_code(crossing).scopes
+        for payload in crossing.payloads:
+            for value in program.contents.graph(payload.values, crossing.serializer):
+                held = (
+                    value.cls if isinstance(value, Instance) else value.function if isinstance(value, Bound) else value
+                )
+                scopes += [held.scope] if isinstance(held, Function | Class) else []
+    return sorted({scope.qualified_name.partition(".")[0] for scope in scopes if scope.module is module} - {"<lambda>"})

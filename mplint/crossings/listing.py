@@ -1,0 +1,116 @@
+"""What `mplint crossings` shows: each boundary, what crosses it, and what could not be resolved."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.program import Program
+from mplint.finding import Span
+from mplint.flow.values import (
+    UNKNOWN,
+    Bound,
+    Class,
+    Constant,
+    Container,
+    External,
+    Function,
+    Instance,
+    Member,
+    ModuleValue,
+    Object,
+    Partial,
+    Tensor,
+    Value,
+    Values,
+    add,
+)
+from mplint.models.library import is_absent
+from mplint.syntax.facts import Node
+
+_MAX_VALUES = 8
+
+
+@dataclass(frozen=True)
+class SentValues:
+    name: str
+    values: tuple[str, ...]
+    resolved: bool
+
+
+@dataclass(frozen=True)
+class ListedCrossing:
+    span: Span
+    boundary: str
+    serializer: str
+    methods: tuple[str, ...]
+    workers: str
+    sent: tuple[SentValues, ...]
+
+
+@dataclass(frozen=True)
+class Limit:
+    span: Span
+    note: str
+
+
+@dataclass(frozen=True)
+class CrossingsReport:
+    crossings: list[ListedCrossing]
+    limits: list[Limit]
+
+
+def describe_crossings(program: Program) -> CrossingsReport:
+    by_site: dict[tuple[Node, str], list[Crossing]] = {}
+    for crossing in program.real_crossings:
+        if crossing.applies:
+            by_site.setdefault((crossing.site, crossing.title), []).append(crossing)
+    listed = [_describe(program, crossings) for crossings in by_site.values()]
+    list(program.sent(lambda _: None))  # the walk that the rules make, for the limits that it runs into
+    flow = program.flow
+    notes = dict(flow.search.cut_short)
+    notes.update((origin, "this value has too many uses to follow them all") for origin in flow.uses.cut_short)
+    for key in flow.solver.cut_short:
+        notes.update(
+            (part, "working this out took too long; parts are unknown") for part in key if isinstance(part, Node)
+        )
+    limits = [Limit(program.code.span(node), notes[node]) for node in sorted(notes, key=lambda node: node.place)]
+    return CrossingsReport(sorted(listed, key=lambda crossing: (crossing.span.path, crossing.span.start)), limits)
+
+
+def _describe(program: Program, crossings: list[Crossing]) -> ListedCrossing:
+    payloads: dict[str, Values] = {}
+    for crossing in crossings:
+        for payload in crossing.payloads:
+            add(payloads.setdefault(payload.name, {}), payload.values)
+    sent = []
+    for name, values in payloads.items():
+        texts = list(dict.fromkeys(_text(value) for value in values if not is_absent(value)))
+        if texts:
+            shown = texts if len(texts) <= _MAX_VALUES else [*texts[:_MAX_VALUES], f"{len(texts) - _MAX_VALUES} more"]
+            sent.append(SentValues(name, tuple(shown), texts != [_text(UNKNOWN)]))
+    settings = [(crossing, setting) for crossing in crossings for setting in crossing.settings]
+    counts = {min(count, 2) for crossing, setting in settings for count in crossing.counts(setting.world)}
+    workers = {frozenset(): "zero", frozenset({1}): "one", frozenset({2}): "many"}.get(
+        frozenset(counts), "the user's choice"
+    )
+    first = crossings[0]
+    methods = tuple(sorted({setting.method for _, setting in settings}))
+    return ListedCrossing(program.code.span(first.site), first.title, first.serializer, methods, workers, tuple(sent))
+
+
+def _text(value: Value) -> str:
+    match value:
+        case Function(scope) | Bound(Function(scope)):
+            return "lambda" if scope.kind == "lambda" else f"function {scope.qualified_name}"
+        case Class(scope):
+            return f"class {scope.qualified_name}"
+        case Instance(cls):
+            return f"{cls.scope.qualified_name} instance"
+        case Object(name) | External(name) | Container(name):
+            return name
+        case Member(owner, name):
+            return f"{_text(owner)}.{name}"
+        case Constant() | Partial() | Tensor() | ModuleValue():
+            return type(value).__name__.lower().removesuffix("value")
+    return "unknown"

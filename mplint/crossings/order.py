@@ -1,0 +1,158 @@
+"""What can run before what, judged on the graph of calls that lead to each place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from mplint.crossings.conditions import Assumptions
+from mplint.flow.attributes import CONSTRUCTORS
+from mplint.flow.values import Call, Caller, Frame
+from mplint.syntax.facts import Node, Op, Scope
+
+if TYPE_CHECKING:
+    from mplint.crossings.crossing import Crossing
+    from mplint.crossings.program import Program
+
+_MAX_ANCESTORS = 120
+#: With no caller in sight, these run in the worker, not in the parent.
+_WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward", "get"})
+
+
+@dataclass
+class Ancestry:
+    """The places, in one process, that a node runs under."""
+
+    sites: dict[Scope, dict[Node, Frame]] = field(default_factory=dict)
+    #: The scopes among them that nothing in the project calls.
+    roots: list[Scope] = field(default_factory=list)
+    #: The calls by which a library starts some of them in a worker.
+    worker_calls: list[Call] = field(default_factory=list)
+
+
+class Order:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._flow = program.flow
+        self._ancestries: dict[tuple[Node, Frame, bool], Ancestry] = {}
+
+    def calls_into(self, frame: Frame) -> list[Call]:
+        """The calls that the project makes to run this frame. A class body runs where it stands."""
+        scope = frame.scope
+        if scope.kind == "class":
+            return [Call(scope.definition, self._flow.frames.of(scope.definition.scope, frame), ())]
+        entered = self._flow.callers.invocations(frame) if scope.is_function else ()
+        return [frame.call for frame in entered if frame.call and frame.call.by is not Caller.USER]
+
+    def ancestry(self, node: Node, frame: Frame, *, outside_items: bool = False) -> Ancestry:
+        """With `outside_items`, leave out every way that goes through a dataset's item methods."""
+        key = node, frame, outside_items
+        if key not in self._ancestries:
+            found = self._ancestries[key] = Ancestry()
+            places = [(node, frame)]
+            seen: set[Frame] = set()
+            for site, outer in places:
+                if outside_items and outer.scope.name in _WORKER_METHODS:
+                    continue
+                found.sites.setdefault(site.scope, {}).setdefault(site, outer)
+                if outer in seen or len(seen) > _MAX_ANCESTORS:
+                    continue
+                seen.add(outer)
+                calls = self.calls_into(outer)
+                found.roots += [] if calls else [outer.scope]
+                for call in calls:
+                    if call.by is Caller.WORKER and self._has_workers(call):
+                        found.worker_calls.append(call)
+                    else:
+                        places.append((call.site, call.frame))
+        return self._ancestries[key]
+
+    def _has_workers(self, call: Call) -> bool:
+        crossings = self._program.discovery.at(call.site, call.frame) if call.site.op is Op.CALL else []
+        return not crossings or any(crossing.may_have_workers for crossing in crossings)
+
+    def ancestries(self, crossing: Crossing) -> list[Ancestry]:
+        near = self._flow.classes.frame_near
+        return [self.ancestry(site, near(site.scope, crossing.frame)) for site in crossing.moments]
+
+    def may_precede(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
+        """Whether the process that makes the crossing can have run the node by then."""
+        if node.scope.name in CONSTRUCTORS and all(site.scope is not node.scope for site in crossing.moments):
+            return True
+        if crossing.is_presumed:
+            return any(self._is_entry(root) for root in self.ancestry(node, frame, outside_items=True).roots)
+        before = self.ancestry(node, frame)
+        for after in self.ancestries(crossing):
+            if _is_earlier(before, after):
+                return True
+            is_related = any(scope in after.sites for scope in before.sites)
+            for root in before.roots:
+                if root not in after.sites and (root.is_function or not is_related) and self._is_entry(root, crossing):
+                    return True
+        return False
+
+    def surely_precedes(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
+        """The same, but only if one function or script is seen to do both in that order."""
+        before = self.ancestry(node, frame)
+        return any(_is_earlier(before, after) for after in self.ancestries(crossing))
+
+    def is_before(self, first: Node, second: Node) -> bool:
+        frames = self._flow.frames
+        return _is_earlier(*(self.ancestry(node, frames.open(node.scope)) for node in (first, second)))
+
+    def _is_entry(self, root: Scope, crossing: Crossing | None = None) -> bool:
+        """Whether the parent may call this, though nothing is seen to."""
+        if not root.is_function or root.name in (*CONSTRUCTORS, "__enter__", "__len__"):
+            return True
+        is_workers = crossing is not None and root in self._program.worker_code(crossing).scopes
+        return not (root.name.startswith(("_", "<")) or root.name in _WORKER_METHODS or is_workers)
+
+    def repeats(self, node: Node, frame: Frame) -> bool:
+        """Whether the node runs in a loop, its own or a caller's."""
+        sites = self.ancestry(node, frame).sites.values()
+        return any(_loops(site) for by_scope in sites for site in by_scope)
+
+    def under_main_guard(self, node: Node) -> bool:
+        """Whether the branches around the node keep an importer, such as a spawned worker, from running it."""
+        conditions, world = self._program.conditions, self._program.worlds[0]
+        frame = self._flow.frames.open(node.scope)
+        for guard in node.guards():
+            if guard.op in (Op.WHEN, Op.UNLESS) and self._mentions_name(guard.parts[0], 4):
+                if conditions.holds(guard.parts[0], frame, Assumptions(world, False)) is (guard.op is Op.UNLESS):
+                    return True
+        return False
+
+    def _mentions_name(self, node: Node, depth: int) -> bool:
+        return node.text == "__name__" or (depth > 0 and any(self._mentions_name(p, depth - 1) for p in node.parts))
+
+    def at_import(self, node: Node, frame: Frame | None = None) -> Iterator[Node]:
+        """The unguarded module-level statements under which the node runs."""
+        if not self.under_main_guard(node):
+            ancestry = self.ancestry(node, frame or self._flow.frames.open(node.scope))
+            sites = (site for scope, sites in ancestry.sites.items() if scope.kind == "module" for site in sites)
+            yield from (site for site in sites if not self.under_main_guard(site))
+
+
+def _loops(node: Node) -> list[Node]:
+    return [guard for guard in node.guards() if guard.op is Op.LOOP]
+
+
+def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
+    pairs: Iterable[tuple[Node, Node]] = (
+        (first, second)
+        for scope, sites in before.sites.items()
+        for first in sites
+        for second in after.sites.get(scope, ())
+    )
+    return any(
+        (first.order < second.order and not _exclude_each_other(first, second))
+        or set(_loops(first)) & set(_loops(second))
+        for first, second in pairs
+    )
+
+
+def _exclude_each_other(first: Node, second: Node) -> bool:
+    branches = {(guard.parts[0], guard.op) for guard in first.guards() if guard.op in (Op.WHEN, Op.UNLESS)}
+    opposite = {Op.WHEN: Op.UNLESS, Op.UNLESS: Op.WHEN}
+    return any((guard.parts[0], opposite[guard.op]) in branches for guard in second.guards() if guard.op in opposite)

@@ -1,0 +1,41 @@
+"""What the parent has run by the time it makes a crossing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.program import Program
+from mplint.crossings.running import Running
+from mplint.flow.values import Caller, Frame
+from mplint.syntax.facts import Node, Op
+
+_PARENT_CALL_DEPTH = 3
+
+
+def calls_before(program: Program, crossing: Crossing) -> Iterator[tuple[Node, Frame]]:
+    """Calls that the parent makes before the crossing: on the way to it, in what those call, and at import."""
+    flow = program.flow
+    earlier: dict[tuple[Node, Frame], None] = {}
+    for ancestry in program.order.ancestries(crossing):
+        for scope, sites in ancestry.sites.items():
+            for site, frame in sites.items():
+                loops = {guard for guard in site.guards() if guard.op is Op.LOOP}
+                calls = [c for c in scope.nodes(Op.CALL) if c.order < site.order or loops.intersection(c.guards())]
+                earlier.update(((call, frame), None) for call in calls if call is not site)
+    modules = dict.fromkeys(scope.module for scope in (*program.worker_code(crossing).scopes, crossing.site.scope))
+    at_import = [call for module in modules for call in module.top.nodes(Op.CALL)]
+    seen = {scope for ancestry in program.order.ancestries(crossing) for scope in ancestry.sites}
+    earlier.update(
+        ((call, flow.frames.open(call.scope)), None)
+        for call in at_import
+        if call.scope not in seen and not program.order.under_main_guard(call)
+    )
+    yield from earlier
+    entered = [
+        f
+        for call, frame in earlier
+        for f in flow.calls.callees(call, frame)
+        if f.call and f.call.by is not Caller.WORKER
+    ]
+    yield from Running(flow, entered, _PARENT_CALL_DEPTH).nodes(Op.CALL)

@@ -1,0 +1,189 @@
+"""What a rule sees: the project's crossings, and questions about them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from mplint.crossings.autograd import Autograd
+from mplint.crossings.conditions import Assumptions, Conditions
+from mplint.crossings.contents import Contents, Sent
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.discovery import Discovery
+from mplint.crossings.order import Order
+from mplint.crossings.pickling import BY_NAME, Fault, Misnamed, Pickling
+from mplint.crossings.references import References
+from mplint.crossings.running import Running
+from mplint.crossings.starting import Starting
+from mplint.crossings.traces import Traces
+from mplint.crossings.worlds import REIMPORTING, Setting, under, worlds_of
+from mplint.flow.engine import Flow
+from mplint.flow.values import External, Frame, Function, ModuleValue, Value
+from mplint.models.library import Models
+from mplint.models.registry import Registry
+from mplint.syntax.codebase import Codebase
+from mplint.syntax.facts import Module, Node, Op, Scope
+
+T = TypeVar("T")
+_ONLY_IN_THE_PARENT = (Fault.UNDER_GUARD, Fault.IN_PACKAGE_MAIN, Fault.IN_NOTEBOOK)
+
+
+class Program:
+    def __init__(self, code: Codebase, registry: Registry) -> None:
+        self.code = code
+        self.targets = code.project.targets
+        self.worlds = worlds_of(self.targets)
+        self.flow = Flow(code, lambda flow: Models(flow, registry))
+        assert isinstance(self.flow.library, Models)
+        self.models = self.flow.library
+        self.objects = self.models.objects
+        self.names = registry.names
+        self.conditions = Conditions(self.flow, self.models)
+        self.references = References(self.flow, self.models)
+        self.discovery = Discovery(self)
+        self.order = Order(self)
+        self.starting = Starting(self)
+        self.contents = Contents(self)
+        self.pickling = Pickling(self)
+        self.autograd = Autograd(self)
+        self.traces = Traces(code)
+        self._worker_code: dict[tuple[Frame, ...], Running] = {}
+        self._imported: dict[Module, bool] = {}
+
+    @functools.cached_property
+    def real_crossings(self) -> list[Crossing]:
+        """Every use of a boundary, with or without workers."""
+        self.discovery.prefetch()
+        return self.discovery.crossings()
+
+    @functools.cached_property
+    def crossings(self) -> list[Crossing]:
+        """Those that may have workers, and then the presumed ones."""
+        real = self.real_crossings
+        return [*(crossing for crossing in real if crossing.may_have_workers), *self.discovery.presumed(real)]
+
+    @functools.cached_property
+    def loader_settings(self) -> list[Setting]:
+        """How the project's own loaders start their workers; the platforms' defaults if it has none."""
+        found: dict[Setting, None] = {}
+        defaults = [Setting(world, world.default_method) for world in self.worlds]
+        for crossing in self.real_crossings:
+            if crossing.boundary.datasets and not all(setting in found for setting in defaults):
+                found.update(dict.fromkeys(crossing.settings))
+        return list(found) or defaults
+
+    def sent(self, wanted: Callable[[Value], T | None]) -> Iterator[tuple[T, Sent]]:
+        """Each serialized value for which `wanted` gives something."""
+        for crossing in self.crossings:
+            for sent in self.contents.find(crossing, wanted, [*crossing.payloads, *crossing.results]):
+                if (found := wanted(sent.value)) is not None:
+                    yield found, sent
+
+    def misnamed(self, *faults: Fault) -> Iterator[tuple[Misnamed, Sent]]:
+        """Each function or class that pickle has to name, and cannot for one of these reasons."""
+
+        def wanted(value: Value) -> Misnamed | None:
+            found = self.pickling.misnamed(value)
+            return found if found and found.fault in faults else None
+
+        for found, sent in self.sent(wanted):
+            if found.fault in _ONLY_IN_THE_PARENT:
+                sent = sent.within(lambda setting: setting.method in REIMPORTING)
+            if sent.settings and sent.crossing.serializer in BY_NAME:
+                yield found, sent
+
+    def unpicklable_captures(self, value: Value) -> list[str]:
+        """The variables that a function captures and that would not pickle either."""
+        captures = self.contents.captures(value) if isinstance(value, Function) else {}
+        resources = {
+            name: map(self.pickling.resource, self.contents.graph(held, "pickle")) for name, held in captures.items()
+        }
+        return [
+            name
+            for name, found in resources.items()
+            if any(resource and "pickle" in resource.refused_by and resource.kind != "process" for resource in found)
+        ]
+
+    def worker_code(self, crossing: Crossing) -> Running:
+        key = tuple(crossing.entries)
+        if key not in self._worker_code:
+            self._worker_code[key] = Running(self.flow, key)
+        return self._worker_code[key]
+
+    @functools.cached_property
+    def start_sites(self) -> dict[Scope, dict[Node, None]]:
+        """By scope, the calls and loops that may start processes."""
+        found: dict[Scope, dict[Node, None]] = {}
+        for crossing in self.real_crossings:
+            own = crossing.start_sites if crossing.may_have_workers else []
+            for site in [crossing.site] if crossing.boundary.iterates else own:
+                found.setdefault(site.scope, {})[site] = None
+        return found
+
+    def starts_in(self, code: Running) -> Iterator[tuple[Node, Frame]]:
+        return ((site, frame) for frame in code.frames for site in self.start_sites.get(frame.scope, ()))
+
+    def where_run(self, crossing: Crossing, node: Node, frame: Frame, *methods: str) -> list[Setting]:
+        """The settings, among those with these start methods, in which the worker can get to the node."""
+        way = [*self.worker_code(crossing).way_to(frame), (node, frame)]
+        return [
+            setting
+            for setting in (under(crossing.settings, *methods) if methods else crossing.settings)
+            if all(self.conditions.allows(site, outer, Assumptions(setting.world)) for site, outer in way)
+        ]
+
+    def is_named(self, value: Value, *names: str) -> bool:
+        return isinstance(value, External) and value.name in names
+
+    def is_call_of(self, call: Node, frame: Frame | None, *names: str) -> bool:
+        callee = call.parts[0]
+        while callee.op is Op.ATTR:
+            callee = callee.parts[0]
+        # A library's function is never reached through a parameter, and following one is costly.
+        if callee.op is not Op.NAME or any(part.op is Op.PARAM for part in callee.parts):
+            return False
+        return any(self.is_named(value, *names) for value in self.flow.values(call.parts[0], frame))
+
+    def is_import(self, value: Value) -> bool:
+        return isinstance(value, ModuleValue | External)
+
+    def asks_for_own_process(self, node: Node) -> bool:
+        """Whether a branch around the node asks which process is running."""
+        words = {"daemon", *(name.rpartition(".")[2] for name in self.names("process-id") | self.names("worker-info"))}
+        return any(mentions(guard, words) for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS))
+
+    def is_library(self, module: Module) -> bool:
+        """Whether the module is there for other projects to import."""
+        modules, has_guard = self.code.modules, self.code.index.mentions(module.path, "__main__")
+        return modules.is_installable and modules.top_package(module.path) is not None and not has_guard
+
+    def is_imported_by_workers(self, module: Module) -> bool:
+        """A spawned worker imports the main script again, but not a notebook or a package's `__main__.py`."""
+        return module.path.suffix != ".ipynb" and module.path.name != "__main__.py"
+
+    def is_imported(self, module: Module) -> bool:
+        """Whether another file of the project seems to import this one."""
+        if module not in self._imported:
+            path = module.path
+            stem = path.parent.name if path.stem == "__init__" else path.stem
+            pattern = (
+                r"^\s*(?:from\s+[\w.]*\b{}\s+import|import\s+(?:[\w., ]*\b)?{}\b|from\s+\S+\s+import\s+[\w, (]*\b{}\b)"
+            )
+            users = self.code.each(user for user in self.code.index.search(stem, pattern)[:10] if user != path)
+            self._imported[module] = any(self.imports(user, module) for user in users)
+        return self._imported[module]
+
+    def imports(self, importer: Module, module: Module) -> bool:
+        modules = self.code.modules
+        for node in (node for scope in importer.scopes for node in scope.nodes(Op.IMPORT)):
+            target = modules.resolve(importer.path, node.text, str(node.value or ""))
+            targets = [target, modules.child(target, str(node.value))] if target else []
+            if any(found and modules.file(found) == module.path for found in targets):
+                return True
+        return False
+
+
+def mentions(node: Node, words: set[str], depth: int = 6) -> bool:
+    """Whether one of the words is in the expression, or in what its names are bound to."""
+    return node.text in words or (depth > 0 and any(mentions(part, words, depth - 1) for part in node.parts))

@@ -1,0 +1,175 @@
+"""What the parent does with a task's results, and what the task can raise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mplint.crossings.conditions import Assumptions
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.program import Program
+from mplint.flow.containers import MUTATORS
+from mplint.flow.uses import calls_of
+from mplint.flow.values import Class, Container, Frame, Instance, Term
+from mplint.syntax.facts import Node, Op, Scope
+
+#: Fewer tasks than this stay well below the usual limit of 1024 open files.
+FEW_TASKS = 256
+_WAITS_ONLY = frozenset(
+    {"wait", "done", "ready", "cancel", "running", "cancelled", "remove", "discard", "clear", *MUTATORS}
+)
+_COLLECTS = ("list", "tuple", "sorted", "dict", "extend", "stack", "cat")
+
+
+def is_read(program: Program, crossing: Crossing) -> bool:
+    """Whether anything may look at the outcome. A result that leaves the function is taken to be read."""
+    waits = program.names("waits") | program.names("iterates") | {"tqdm.tqdm"}
+    holders = [crossing.site]
+    is_lazy = crossing.boundary.results == "iterator"
+    for holder in holders:
+        if holder.op is Op.BIND and not holder.scope.is_function:
+            if any(not read.parts for read in holder.module.named(holder.text, Op.NAME)):
+                return True
+        for user in holder.users:
+            follow = [user]
+            if user.op is Op.CALL and user.parts[0].op is Op.ATTR and user.parts[0].text in MUTATORS:
+                target = user.parts[0].parts[0]
+                if target.op is not Op.NAME or not target.parts or target.parts[0].op is Op.PARAM:
+                    return True
+                follow = target.parts
+            elif user.op is Op.SET_ITEM and user.parts[0].op is Op.NAME and user.parts[0].parts:
+                follow = user.parts[0].parts
+            elif user.op is Op.ATTR:
+                if user.text not in (*_WAITS_ONLY, "items", "keys", "values"):
+                    return True
+                follow = calls_of(user) if user.text not in _WAITS_ONLY else []
+            elif user.op is Op.CALL and (is_lazy or not program.is_call_of(user, None, *waits)):
+                return True
+            elif user.op in (Op.RETURN, Op.YIELD, Op.STORE, Op.SET_ITEM) or (is_lazy and user.op is Op.ELEMENT):
+                return True
+            holders += [node for node in follow if node not in holders]
+    return False
+
+
+def is_kept(crossing: Crossing) -> bool:
+    """Whether the parent holds all the results at once."""
+    if crossing.boundary.results != "iterator":
+        return True
+    holders = [(crossing.site, False)]
+    for holder, is_item in holders:
+        for user in holder.users:
+            callee = user.parts[0].text if user.op is Op.CALL else ""
+            if is_item and (user.op in (Op.DISPLAY, Op.SET_ITEM) or callee in MUTATORS) and user.text != "generator":
+                return True
+            if not is_item and (callee in _COLLECTS or user.op is Op.STAR):
+                return True
+            passes = user.op in (Op.BIND, Op.NAME, Op.ELEMENT) or (
+                not is_item and callee in ("tqdm", "enumerate", "zip")
+            )
+            holders += [(user, is_item or user.op is Op.ELEMENT)] if passes and len(holders) < 100 else []
+    return False
+
+
+def has_many_tasks(program: Program, crossing: Crossing) -> bool:
+    """False when the code shows that there are only a few: a short display, a small range, one for each worker."""
+    paths = [path.removesuffix("[]") for path in crossing.boundary.sends if path in ("iterable[]", "...[]")]
+    if paths:
+        return not any(all(_is_few(program, value, 0) for value in crossing.at(path)) for path in paths)
+    loops = [guard.parts[0] for guard in crossing.site.guards() if guard.op is Op.LOOP]
+    return any(not _is_few(program, value, 0) for loop in loops for value in program.flow.values(loop, crossing.frame))
+
+
+def _is_few(program: Program, value: object, depth: int) -> bool:
+    flow = program.flow
+    if isinstance(value, Term) and value.site.op is Op.CALL and value.site.parts[0].text == "range":
+        bounds = value.site.parts[1:]
+        if len(bounds) == 3 or any(_counts_workers(bound) for bound in bounds):
+            return True  # chunks
+        options = program.conditions.options(bounds[-1], value.frame, Assumptions(program.worlds[0])) if bounds else []
+        return all(isinstance(option, int) and option <= FEW_TASKS for option in options)
+    if not isinstance(value, Container) or depth > 3:
+        return False
+    site, frame = value.call.site, value.call.frame
+    if value.recipe:
+        return any(all(_is_few(program, v, depth + 1) for v in flow.given(a)) for a in value.call.arguments)
+    made_in = [slot.mutation or slot.source.node for slot in flow.containers.slots(value)]
+    loops = {g: None for node in made_in for g in node.guards() if g.op is Op.LOOP and g not in set(site.guards())}
+    sources = [*(loop.parts[0] for loop in loops), *(part.parts[0] for part in site.parts if part.op is Op.STAR)]
+    return all(_is_few(program, inner, depth + 1) for source in sources for inner in flow.values(source, frame))
+
+
+def _counts_workers(node: Node) -> bool:
+    words = ("worker", "proc", "cpu", "gpu", "job", "world", "chunk", "shard", "fold", "device", "core")
+    return any(word in part.text.lower() for part in (node, *node.parts) for word in words)
+
+
+class Raised(NamedTuple):
+    cls: Class
+    site: Node
+    frame: Frame
+
+
+def escaping_exceptions(program: Program, crossing: Crossing) -> Iterator[Raised]:
+    """The project's exceptions that the worker raises and does not catch."""
+    flow, code = program.flow, program.worker_code(crossing)
+    for site, frame in code.nodes(Op.RAISE):
+        for value in flow.values(site.parts[0], frame):
+            if isinstance(value, Instance) and value.call:
+                way = [*code.way_to(frame), (site, frame)]
+                if not any(_catches(program, node, outer, value.cls) for node, outer in way):
+                    yield Raised(value.cls, value.call.site, frame)
+
+
+def _catches(program: Program, node: Node, frame: Frame, cls: Class) -> bool:
+    flow = program.flow
+    lineage = flow.classes.lineage(cls)
+    for handled in (part for guard in node.guards() if guard.op is Op.TRY for part in guard.parts):
+        for each in handled.parts if handled.op is Op.DISPLAY else [handled]:
+            if each.op is Op.NOTHING or each.text in ("Exception", "BaseException"):
+                return True
+            if any(value in lineage for value in flow.values(each, frame)):
+                return True
+    return False
+
+
+def handles_own_errors(crossing: Crossing) -> bool:
+    """Whether the task is wrapped in a `try` that catches everything."""
+    for frame in crossing.entries:
+        handled = [part for guard in frame.scope.nodes(Op.TRY) if guard.guard is None for part in guard.parts]
+        if any(part.op is Op.NOTHING or part.text in ("Exception", "BaseException") for part in handled):
+            return True
+    return False
+
+
+def rebuild_problem(program: Program, raised: Raised) -> tuple[Scope, str] | None:
+    """Unpickling calls `cls(*self.args)`. If that cannot work: the `__init__` at fault, and why."""
+    classes, cls = program.flow.classes, raised.cls
+    init = classes.method(cls, "__init__")
+    if init is None or any(classes.find(cls, name) for name in ("__reduce__", "__reduce_ex__", "__new__")):
+        return None
+    params = init.params[1:]
+    required = [param for param in params if param.value in ("", "keyword") and param.parts[0].op is Op.NOTHING]
+    if keyword_only := [param.text for param in required if param.value]:
+        return init, f"`{keyword_only[0]}` is a required keyword"
+    given = _arguments_kept(program, cls, raised.site)
+    most = 1_000 if any(param.value == "*" for param in params) else sum(not param.value for param in params)
+    if given is None or len(required) <= given <= most:
+        return None
+    return init, f"its `__init__` takes {len(required)} arguments but leaves {given} in `args`"
+
+
+def _arguments_kept(program: Program, cls: Class, call: Node) -> int | None:
+    """How many items `self.args` has: those of the last `__init__` call in the chain, else of the raise."""
+    count = None if "*" in call.keywords else len(call.positional())
+    for ancestor in program.flow.classes.ancestors(cls):
+        init = program.flow.classes.method(ancestor, "__init__") if "__init__" in ancestor.scope.names else None
+        if init is None:
+            continue
+        if any(store.text == "args" for store in init.nodes(Op.STORE)):
+            return None
+        chained = [inner for inner in init.nodes(Op.CALL) if inner.parts[0].text == "__init__"]
+        if not chained:
+            return None if "*" in call.keywords else len(call.positional())
+        is_unbound = chained[0].parts[0].parts[0].op is not Op.CALL
+        count = None if "*" in chained[0].keywords else len(chained[0].positional()) - is_unbound
+    return count

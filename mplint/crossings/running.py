@@ -1,0 +1,65 @@
+"""The code that can run from some entry points, such as everything that a worker can call."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from mplint.flow.attributes import is_property
+from mplint.flow.classes import self_class
+from mplint.flow.engine import Flow
+from mplint.flow.uses import calls_of
+from mplint.flow.values import Caller, Class, Frame
+from mplint.syntax.facts import Node, Op, Scope
+
+MAX_FRAMES = 150
+_MAX_CALL_DEPTH = 8
+_FRAMES_PER_FUNCTION = 3
+
+
+class Running:
+    def __init__(self, flow: Flow, entries: Iterable[Frame], depth: int = _MAX_CALL_DEPTH) -> None:
+        self._flow = flow
+        #: Each frame, with the call in its caller that was followed to it.
+        self.frames: dict[Frame, tuple[Node, Frame] | None] = dict.fromkeys(entries)
+        visits = Counter(frame.scope for frame in self.frames)
+        level = list(self.frames)
+        for _ in range(depth):
+            callers, level = level, []
+            for caller in callers:
+                for site in self._sites(caller.scope) if len(self.frames) < MAX_FRAMES else ():
+                    for frame in flow.calls.callees(site, caller):
+                        is_local = frame.call is None or frame.call.by is not Caller.WORKER
+                        if is_local and frame not in self.frames and visits[frame.scope] < _FRAMES_PER_FUNCTION:
+                            visits[frame.scope] += 1
+                            self.frames[frame] = site, caller
+                            level.append(frame)
+
+    def _sites(self, scope: Scope) -> Iterator[Node]:
+        yield from scope.nodes(Op.CALL)
+        for read in scope.nodes(Op.ATTR):
+            cls = self_class(read.parts[0])
+            if cls and (method := self._flow.classes.method(Class(cls, None), read.text)) and is_property(method):
+                yield read
+        for op in (Op.ITEM, Op.ELEMENT, Op.WITH):
+            yield from (node for node in scope.nodes(op) if node.parts[0].dotted.startswith("self"))
+
+    @functools.cached_property
+    def scopes(self) -> dict[Scope, None]:
+        return dict.fromkeys(frame.scope for frame in self.frames)
+
+    def nodes(self, op: Op) -> Iterator[tuple[Node, Frame]]:
+        return ((node, frame) for frame in self.frames for node in frame.scope.nodes(op))
+
+    def method_calls(self, *names: str) -> Iterator[tuple[Node, Frame]]:
+        reads = ((read, frame) for read, frame in self.nodes(Op.ATTR) if not names or read.text in names)
+        return ((call, frame) for read, frame in reads for call in calls_of(read))
+
+    def way_to(self, frame: Frame) -> list[tuple[Node, Frame]]:
+        """The calls from an entry point down to this frame."""
+        way = []
+        while step := self.frames.get(frame):
+            way.append(step)
+            frame = step[1]
+        return way[::-1]

@@ -1,0 +1,129 @@
+"""Objects that the parent makes and a worker uses: handles, random generators, processes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from mplint.crossings.contents import is_write
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.program import Program
+from mplint.crossings.running import Running
+from mplint.crossings.traces import Note
+from mplint.flow.classes import stores_in
+from mplint.flow.frames import may_be_same
+from mplint.flow.uses import calls_of
+from mplint.flow.values import Caller, Frame, Instance, Object, Trail, Value, Values
+from mplint.syntax.facts import Node, Op
+
+
+class SharedUse(NamedTuple):
+    value: Object
+    trail: Trail | None
+    #: The call or loop in the worker that uses it.
+    site: Node
+    frame: Frame
+    #: Whether the same expression can also hold one that the worker makes for itself.
+    is_replaced: bool
+
+
+def shared_uses(
+    program: Program, crossing: Crossing | None, code: Running, tag: str, methods: Collection[str]
+) -> Iterator[SharedUse]:
+    """Where `code` calls one of the methods on an object with this tag that the parent has made."""
+    flow = program.flow
+    if not _project_has(program, tag):
+        return
+    sites = [(call, call.parts[0].parts[0], frame) for call, frame in code.method_calls(*methods)]
+    if "__iter__" in methods:
+        sites += [(node, node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
+        sites += [(call, call.parts[1], frame) for call, frame in code.nodes(Op.CALL) if _reads_argument(call)]
+    for site, receiver, frame in sites:
+        values = {v: t for v, t in flow.values(receiver, frame).items() if program.objects.has(v, tag)}
+        own = [value for value in values if _is_workers_own(program, value, code)]
+        for value, trail in values.items():
+            if isinstance(value, Object) and _is_parents(program, value, trail, crossing, code):
+                is_replaced = any(isinstance(other, Object) and other.call.site is not value.call.site for other in own)
+                yield SharedUse(value, trail, site, frame, is_replaced)
+
+
+def _project_has(program: Program, tag: str) -> bool:
+    names = (name for model in program.models.registry.objects if tag in model.tags for name in model.names)
+    return any(program.code.index.files(name.rpartition(".")[2]) for name in names)
+
+
+def _reads_argument(call: Node) -> bool:
+    return bool(call.parts[1:]) and call.parts[0].text in ("next", "load", "list", "islice", "enumerate")
+
+
+def _is_workers_own(program: Program, value: Value, code: Running) -> bool:
+    first = program.pickling.first_handle(value)
+    return isinstance(first, Object) and first.call.site.scope in code.scopes
+
+
+def _is_parents(program: Program, value: Object, trail: Trail | None, crossing: Crossing | None, code: Running) -> bool:
+    first = program.pickling.first_handle(value)
+    assert isinstance(first, Object)
+    made = first.call
+    if made.by is Caller.USER or any(call.by is Caller.WORKER for call in made.frame.calls()):
+        return False
+    writes = [hop for hop in trail.hops() if is_write(hop) or hop.node.value is True] if trail else []
+    if made.site.scope in code.scopes:
+        # Made on first use: it is the parent's only if it is kept, and the parent uses it first.
+        is_kept = [hop for hop in writes if not program.asks_for_own_process(hop.node)]
+        order = program.order
+        return crossing is not None and any(order.surely_precedes(h.node, _open(program, h), crossing) for h in is_kept)
+    return crossing is None or all(program.order.may_precede(hop.node, hop.frame, crossing) for hop in writes)
+
+
+def _open(program: Program, hop: Trail) -> Frame:
+    """The hop's frame for any caller, not only the worker's."""
+    receiver = hop.frame.receiver
+    return (
+        program.flow.classes.frame_on(hop.node.scope, receiver)
+        if receiver
+        else program.flow.frames.open(hop.node.scope)
+    )
+
+
+def may_hold(program: Program, crossing: Crossing, tag: str) -> bool:
+    """A presumed crossing's code is only worth reading if the dataset holds such an object."""
+    if not crossing.is_presumed:
+        return True
+    return any(program.objects.has(value, tag) for value in program.contents.graph(crossing.datasets, "pickle"))
+
+
+def is_sent_with_each_task(program: Program, crossing: Crossing, value: Value) -> bool:
+    graphs = (program.contents.graph(p.values, crossing.serializer) for p in crossing.payloads if p.always)
+    return any(may_be_same(value, held) for graph in graphs for held in graph)
+
+
+def notes_for(program: Program, crossing: Crossing, use: SharedUse, note: str) -> list[Note]:
+    traces = program.traces
+    way = program.worker_code(crossing).way_to(use.frame)
+    return [*traces.of_trail(use.trail)[1:], traces.of_start(crossing), *traces.of_calls(way), (use.site, note)]
+
+
+def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
+    """Each statement that hooks stdout or stderr, with the code that a write then runs."""
+    flow, streams = program.flow, program.names("streams")
+    paths = flow.code.index.search("sys", r"sys\.std(?:out|err)(?:\.write)?\s*=[^=]|[gs]etattr\(\s*sys\s*,")
+    for module in flow.code.each(paths):
+        for owner, name, store in (found for scope in module.scopes for found in stores_in(scope)):
+            writers: Values = {}
+            if name == "write" and any(program.is_named(value, *streams) for value in flow.values(owner)):
+                writers = flow.values(store.parts[-1])
+            elif f"{owner.dotted}.{name}" in streams:
+                hooks: Values = {
+                    v: trail for v, trail in flow.values(store.parts[-1]).items() if isinstance(v, Instance)
+                }
+                writers = flow.attributes.of_each(hooks, "write", store, flow.frames.open(store.scope))
+            if entries := flow.calls.frames_of(writers, flow.frames.by_user(store)._replace(by=Caller.LIBRARY)):
+                yield store, Running(flow, entries)
+
+
+def reseeds(code: Running) -> bool:
+    """Whether the code seeds anything, or asks which worker it is."""
+    words = {"seed", "manual_seed", "set_state", "set_random_state", "seed_everything", "get_worker_info", "getpid"}
+    reads = (*code.nodes(Op.ATTR), *code.nodes(Op.NAME))
+    return any(read.text in words and calls_of(read) for read, _ in reads)

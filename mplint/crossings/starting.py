@@ -1,0 +1,141 @@
+"""Where, and by which start method, a crossing's processes can start."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from mplint.crossings.conditions import Assumptions
+from mplint.crossings.worlds import (
+    FORK,
+    NEW_LINUX,
+    OLD_LINUX,
+    REIMPORTING,
+    SPAWN,
+    UNKNOWN_METHOD,
+    World,
+)
+from mplint.flow.values import Call, Caller, Frame
+from mplint.syntax.facts import Module, Node, Op
+
+if TYPE_CHECKING:
+    from mplint.crossings.crossing import Crossing
+    from mplint.crossings.program import Program
+
+_MAX_CALLERS_DEPTH = 8
+
+
+class Starting:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._flow = program.flow
+        self._methods: dict[tuple[Node, Frame, World], list[str]] = {}
+
+    def worlds(self, crossing: Crossing) -> list[World]:
+        program = self._program
+        worlds = list(program.worlds)
+        if crossing.site.module.path.suffix == ".ipynb" and not program.targets.explicit:
+            # A notebook is written for one machine, and most of those run Linux.
+            platform = program.targets.notebook_platform(crossing.site.module.path)
+            usual = OLD_LINUX if OLD_LINUX in worlds else NEW_LINUX
+            return [world for world in worlds if (world.platform == platform if platform else world == usual)]
+        if not crossing.is_presumed and self._needs_nccl(crossing):
+            return [world for world in worlds if world.platform == "linux"]
+        return worlds
+
+    @functools.cached_property
+    def _nccl_calls(self) -> list[Node]:
+        program = self._program
+        calls = program.references.calls(program.names("process-group")) if self._flow.code.index.files("nccl") else []
+        backends = [(call, call.keyword("backend") or next(iter(call.positional()), None)) for call in calls]
+        return [call for call, backend in backends if backend and backend.value == "nccl" and _is_plain(call)]
+
+    def _needs_nccl(self, crossing: Crossing) -> bool:
+        """Whether a function on the way to the crossing always sets up NCCL, which only Linux has."""
+        order, frames = self._program.order, self._flow.frames
+        for call in self._nccl_calls:
+            callers = [caller.site for caller in order.calls_into(frames.open(call.scope))]
+            always = [site.scope for site in (call, *callers) if _is_plain(site)]
+            if any(scope in order.ancestry(crossing.site, crossing.frame).sites for scope in always):
+                return True
+        return False
+
+    @functools.cached_property
+    def method_settings(self) -> list[Node]:
+        """Every call of `set_start_method`."""
+        program = self._program
+        names = program.names("sets-start-method")
+        return [call for call in program.references.calls(names) if program.is_call_of(call, None, *names)]
+
+    def default_methods(self, site: Node, frame: Frame, world: World, depth: int = 0) -> list[str]:
+        """What `multiprocessing` uses here when no context is given, over all the ways to get here."""
+        key = site, frame, world
+        if key not in self._methods:
+            self._methods[key] = []
+            pinned, is_certain = self._set_before(site, world)
+            if not is_certain:
+                calls = self._program.order.calls_into(frame) if depth < _MAX_CALLERS_DEPTH else []
+                inherited = [method for call in calls for method in self._inherited(call, world, depth)]
+                if inherited in ([], [world.default_method]):
+                    inherited = self._set_at_import(site.module, world) or [world.default_method]
+                pinned += inherited
+            self._methods[key] = list(dict.fromkeys(pinned))
+        return self._methods[key]
+
+    def _inherited(self, call: Call, world: World, depth: int) -> list[str]:
+        if call.by is Caller.WORKER and call.site.op is Op.CALL:
+            outer = self._program.discovery.at(call.site, call.frame)
+            if any(crossing.boundary.method == SPAWN and not crossing.boundary.context for crossing in outer):
+                return [SPAWN]  # a spawned child spawns in turn
+        return self.default_methods(call.site, call.frame, world, depth + 1)
+
+    def _set_before(self, site: Node, world: World) -> tuple[list[str], bool]:
+        found: list[str] = []
+        for setting in self.method_settings:
+            frame = self._flow.frames.open(setting.scope)
+            earlier = self._program.order.ancestry(setting, frame).sites.get(site.scope, {})
+            if any(node.order < site.order for node in earlier) and (methods := self.chosen(setting, world)):
+                found += methods
+                if self._is_certain(setting, world):
+                    return methods, True
+        return found, False
+
+    def _set_at_import(self, module: Module, world: World) -> list[str]:
+        return [
+            method
+            for setting in self.method_settings
+            if not setting.scope.is_function and not self._program.order.under_main_guard(setting)
+            if setting.module is module or self._program.imports(module, setting.module)
+            for method in self.chosen(setting, world)
+        ]
+
+    def chosen(self, setting: Node, world: World) -> list[str]:
+        conditions, given = self._program.conditions, Assumptions(world)
+        frame = self._flow.frames.open(setting.scope)
+        method = setting.keyword("method") or next(iter(setting.positional()), None)
+        if method is None or not all(
+            _asks_method(guard) or conditions.holds(guard.parts[0], frame, given) is not (guard.op is Op.UNLESS)
+            for guard in setting.guards()
+            if guard.op in (Op.WHEN, Op.UNLESS)
+        ):
+            return []
+        return [o if o in (FORK, *REIMPORTING) else UNKNOWN_METHOD for o in conditions.options(method, frame, given)]
+
+    def _is_certain(self, setting: Node, world: World) -> bool:
+        frame, given = self._flow.frames.open(setting.scope), Assumptions(world, True)
+        return all(
+            _asks_method(guard) or self._program.conditions.holds(guard.parts[0], frame, given) is not None
+            for guard in setting.guards()
+            if guard.op in (Op.WHEN, Op.UNLESS)
+        )
+
+
+def _is_plain(node: Node) -> bool:
+    """No branch but the `__main__` guard is around it."""
+    tests = [guard.parts[0] for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS)]
+    return all(test.parts and test.parts[0].text == "__name__" for test in tests)
+
+
+def _asks_method(node: Node, depth: int = 5) -> bool:
+    """`if get_start_method(allow_none=True) is None:` only avoids setting it twice."""
+    return node.text == "get_start_method" or (depth > 0 and any(_asks_method(part, depth - 1) for part in node.parts))

@@ -1,0 +1,43 @@
+"""Fast tokenizers: where they encode batches, and how their thread pool is configured."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.parent_code import calls_before
+from mplint.crossings.program import Program
+from mplint.flow.values import Constant, Frame
+from mplint.syntax.facts import Node, Op
+
+_VARIABLE = "TOKENIZERS_PARALLELISM"
+_OFF = ("", "0", "false", "f", "off", "no", "n")
+
+
+def parallelism_settings(program: Program) -> list[tuple[Node, bool]]:
+    """Each statement that sets the variable, and whether it is seen to turn parallelism on."""
+    found = []
+    for module in program.code.each(program.code.index.search(_VARIABLE)):
+        for name in (node for node in module.nodes if node.op is Op.CONST and node.value == _VARIABLE):
+            for user in name.users:
+                if user.op is Op.SET_ITEM or (user.op is Op.CALL and user.parts[0].text in ("setdefault", "putenv")):
+                    value = user.parts[-1].value
+                    found.append((user, isinstance(value, str) and value.lower() not in _OFF))
+    return found
+
+
+def batch_encodes(program: Program, calls: Iterable[tuple[Node, Frame]]) -> Iterator[Node]:
+    flow, objects = program.flow, program.objects
+    for call, frame in calls:
+        callee = call.parts[0]
+        is_method = callee.op is Op.ATTR and callee.text in program.names("batch-encodes")
+        for value in flow.values(callee.parts[0] if is_method else callee, frame):
+            if objects.has(value, "tokenizer" if is_method else "encodes when called"):
+                if not any(
+                    isinstance(flag, Constant) and not flag.value for flag in objects.argument(value, "use_fast")
+                ):
+                    yield call
+
+
+def parent_encodes(program: Program, crossing: Crossing) -> Node | None:
+    return next(batch_encodes(program, calls_before(program, crossing)), None)

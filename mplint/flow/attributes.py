@@ -1,0 +1,240 @@
+"""What an attribute can hold: methods, class attributes, and stores from inside and outside the class."""
+
+from __future__ import annotations
+
+from mplint.flow.classes import self_class, setattr_name, takes_class
+from mplint.flow.frames import may_be_same
+from mplint.flow.part import Part
+from mplint.flow.solver import query
+from mplint.flow.values import (
+    HIDDEN,
+    MISSING,
+    UNKNOWN,
+    Bound,
+    Call,
+    Class,
+    Constant,
+    Container,
+    External,
+    Frame,
+    Function,
+    Gap,
+    Hop,
+    Instance,
+    Member,
+    ModuleValue,
+    Object,
+    Super,
+    Term,
+    Value,
+    Values,
+    add,
+    creation,
+    known,
+    through,
+)
+from mplint.syntax.facts import Node, Op, Scope
+
+_PROPERTIES = frozenset({"property", "cached_property", "lazy_property"})
+CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__")
+_MAX_NAME_PARTS = 8
+
+
+class Attributes(Part):
+    def of_each(self, owners: Values, name: str, node: Node, frame: Frame) -> Values:
+        found: Values = {}
+        for owner, trail in owners.items():
+            for value, own_trail in self.of(owner, name).items():
+                if isinstance(value, Bound) and is_property(value.function.scope):
+                    add(found, self.flow.calls.apply(value, Call(node, frame, ())), trail)
+                elif value is HIDDEN or value is MISSING:
+                    found.setdefault(UNKNOWN, trail)
+                elif value not in found:
+                    found[value] = trail if own_trail is None or isinstance(value, Bound) else own_trail
+        return found
+
+    def of(self, owner: Value, name: str) -> Values:
+        """A value with no trail of its own takes its owner's."""
+        if isinstance(owner, Constant) and owner.value is None:
+            return {}
+        if isinstance(owner, Gap | Constant | Term | Function | Bound):
+            return {UNKNOWN: None}
+        if isinstance(owner, ModuleValue):
+            return self.flow.names.member(owner.path, name)
+        if isinstance(owner, External):
+            if owner.name.count(".") > _MAX_NAME_PARTS:
+                return {UNKNOWN: None}
+            return {External(self.flow.library.canonical(f"{owner.name}.{name}")): None}
+        if isinstance(owner, Container):
+            return {Member(owner, name): None}
+        return self._looked_up(owner, name)
+
+    @query
+    def _looked_up(self, owner: Value, name: str) -> Values:
+        if isinstance(owner, Class):
+            return self._class_attribute(owner, owner, name, None) or {UNKNOWN: None}
+        if isinstance(owner, Super):
+            cls = owner.receiver.cls if isinstance(owner.receiver, Instance) else owner.receiver
+            inherited = self._class_attribute(owner.receiver, cls, name, owner.after) if isinstance(cls, Class) else {}
+            return inherited or self.flow.library.attribute(owner.receiver, name)
+        if isinstance(owner, Instance):
+            return self._instance_attribute(owner, name)
+        stores = self.outside_stores(owner, name) if self.flow.library.is_record(owner) else []
+        return self._latest(owner, self.flow.library.attribute(owner, name), stores)
+
+    def _instance_attribute(self, owner: Instance, name: str) -> Values:
+        if name == "__class__":
+            return {owner.cls: None}
+        classes = self.flow.classes
+        inherited = self._class_attribute(owner, owner.cls, name, None)
+        stores = self.inside_stores(owner, name)
+        is_method = any(isinstance(value, Bound) for value in inherited)
+        if owner.call is None and (inherited or not stores):
+            for subclass in classes.overriding(owner.cls.scope, name):
+                add(inherited, self._class_attribute(Instance(subclass, None), subclass, name, None))
+        if is_method and not stores:
+            return inherited
+        initial = self.field(owner, name) or inherited
+        if not initial and not stores:
+            initial = self.flow.library.attribute(owner, name)
+            if any(isinstance(value, Member) for value in initial):
+                return initial
+            for subclass in classes.descendants(owner.cls.scope, name, r"\.{}\s*[=:]") if owner.call is None else ():
+                stores += self.inside_stores(Instance(subclass, None), name)
+        found = self._latest(owner, initial, [*stores, *self.outside_stores(owner, name)])
+        return found if known(found) else add(dict(found), self._declared(owner.cls, name))
+
+    def _declared(self, cls: Class, name: str) -> Values:
+        """What the annotation in the class body says."""
+        for ancestor in self.flow.classes.ancestors(cls):
+            for field in ancestor.scope.params:
+                if field.text == name:
+                    return self.flow.arguments.annotated(field.parts[1])
+        return {}
+
+    def _class_attribute(self, receiver: Value, cls: Class, name: str, after: Scope | None) -> Values:
+        owner = self.flow.classes.find(cls, name, after)
+        if owner is None:
+            return {}
+        frame = self.frames.make(owner.scope, None, owner.closure, None)
+        found: Values = {}
+        for value, trail in self.flow.values(owner.scope.names[name], frame).items():
+            if isinstance(value, Function) and "staticmethod" not in value.scope.decorator_names():
+                if takes_class(value.scope):
+                    value = Bound(value, cls)
+                elif isinstance(receiver, Instance):
+                    value = Bound(value, receiver)
+            found[value] = trail
+        return found
+
+    def field(self, owner: Instance, name: str) -> Values:
+        """What the generated `__init__` of a dataclass or the like stores."""
+        for position, (record, field) in enumerate(self.flow.classes.fields(owner.cls)):
+            if field.text == name:
+                frame = self.frames.make(record.scope, None, record.closure, None)
+                made = [owner] if owner.call else list(self.flow.callers.instances(owner.cls.scope))
+                calls = [instance.call for instance in made if instance.call] or [self.frames.by_user(field)]
+                return self.flow.arguments.bound(field, frame, position, calls)
+        return {}
+
+    def inside_stores(self, owner: Instance, name: str) -> list[tuple[Node, Frame]]:
+        """The stores by the instance's own methods, those of base classes first."""
+        classes = self.flow.classes
+        return [
+            (store, classes.frame_on(store.scope, owner))
+            for ancestor in reversed(classes.ancestors(owner.cls))
+            for store in classes.own_stores(ancestor.scope).get(name, ())
+        ]
+
+    def outside_stores(self, owner: Value, name: str) -> list[tuple[Node, Frame]]:
+        made = creation(owner)
+        if made is not None:
+            candidates = [store for store in self.flow.uses.stores_on(made) if stored_name(store) == name]
+        elif isinstance(owner, Instance):
+            scopes = [ancestor.scope for ancestor in self.flow.classes.ancestors(owner.cls)]
+            modules = self.flow.search.members(owner.cls.scope.definition, name, scopes, stored=True)
+            stores = [store for module in modules for store in module.named(name, Op.STORE)]
+            candidates = [store for store in stores if self_class(store.parts[0]) is None]
+        else:
+            candidates = []
+        found = []
+        for store in candidates:
+            frame = self.flow.classes.frame_near(store.scope, made.frame) if made else self.frames.open(store.scope)
+            if any(self.is_same_object(owner, value) for value in self.flow.values(stored_on(store), frame)):
+                found.append((store, frame))
+        return found
+
+    def is_same_object(self, owner: Value, value: Value) -> bool:
+        if isinstance(owner, Instance) and isinstance(value, Instance) and not (owner.call and value.call):
+            general, exact = (value, owner) if owner.call else (owner, value)
+            return self.flow.classes.inherits(exact.cls, general.cls.scope)
+        return may_be_same(owner, value)
+
+    def names(self, owner: Instance | Object) -> list[str]:
+        """Every attribute that the project stores on this object."""
+        classes = self.flow.classes
+        found: list[str] = []
+        made = [owner.call] if owner.call else []
+        if isinstance(owner, Instance):
+            found += [field.text for _, field in classes.fields(owner.cls)]
+            found += [name for cls in reversed(classes.ancestors(owner.cls)) for name in classes.own_stores(cls.scope)]
+        found += [stored_name(store) for call in made for store in self.flow.uses.stores_on(call)]
+        return list(dict.fromkeys(found))
+
+    def stored(self, owner: Instance | Object, name: str) -> Values:
+        """What is in the object's own `__dict__` under this name, which is what pickle takes."""
+        stores = self.inside_stores(owner, name) if isinstance(owner, Instance) else []
+        initial = self.field(owner, name) if isinstance(owner, Instance) else {}
+        return self._latest(owner, initial, [*stores, *self.outside_stores(owner, name)])
+
+    def _latest(self, owner: Value, initial: Values, stores: list[tuple[Node, Frame]]) -> Values:
+        """Merge the stores, noting for each value the later stores that may replace it."""
+        made = creation(owner)
+        found: Values = {}
+        for index, (store, frame) in enumerate(stores):
+            if store.op is Op.STORE:
+                values = self.flow.values(store, frame)
+            else:
+                values = through(self.flow.values(store.parts[-1], frame), Hop.STORED, store, frame)
+            for later, later_frame in stores[index + 1 :]:
+                if _replaces(later, store, made):
+                    values = through(values, Hop.OVERRIDDEN, later, later_frame)
+            add(found, values)
+        for store, frame in stores:
+            if _replaces(store, None, made):
+                initial = through(initial, Hop.OVERRIDDEN, store, frame)
+        return add(
+            found, {value: trail for value, trail in initial.items() if not (stores and isinstance(value, Member))}
+        )
+
+
+def _replaces(later: Node, earlier: Node | None, made: Call | None) -> bool:
+    """Whether `later`, if it runs, runs after `earlier`. No earlier store stands for a default."""
+    if earlier is not None and earlier.scope is later.scope:
+        return later.order > earlier.order and stored_on(later).dotted == stored_on(earlier).dotted
+    if self_class(stored_on(later)) is not None:
+        return later.scope.name in CONSTRUCTORS and (earlier is None or _follows_base_constructor(later, earlier))
+    is_initial = earlier is None or earlier.scope.name in CONSTRUCTORS
+    return (
+        is_initial
+        and made is not None
+        and later.scope in (made.site.scope, *(c.site.scope for c in made.frame.calls()))
+    )
+
+
+def _follows_base_constructor(later: Node, earlier: Node) -> bool:
+    calls = later.scope.nodes(Op.CALL)
+    chained = any(call.parts[0].text == "__init__" and call.order < later.order for call in calls)
+    return earlier.scope.name == "__init__" and (chained or later.scope.name != "__init__")
+
+
+def is_property(method: Scope) -> bool:
+    return bool(method.decorators) and not _PROPERTIES.isdisjoint(method.decorator_names())
+
+
+def stored_name(store: Node) -> str:
+    return store.text if store.op is Op.STORE else setattr_name(store)
+
+
+def stored_on(store: Node) -> Node:
+    return store.parts[0 if store.op is Op.STORE else 1]

@@ -1,0 +1,204 @@
+"""Who calls a function, and where a class is instantiated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mplint.flow.attributes import is_property
+from mplint.flow.calls import SPECIAL_METHODS
+from mplint.flow.classes import self_class, self_parameter, takes_class
+from mplint.flow.frames import frames_agree
+from mplint.flow.part import Part
+from mplint.flow.solver import query
+from mplint.flow.uses import attribute_nodes, calls_of
+from mplint.flow.values import Caller, Class, Frame, Instance
+from mplint.syntax.facts import Node, Op, Scope
+
+#: Ways to reach a function that are told apart. With more, they are merged.
+MAX_CONTEXTS = 40
+
+
+class Callers(Part):
+    def invocations(self, frame: Frame) -> dict[Frame, None]:
+        """The frames, each with a call, that this frame stands for."""
+        return {frame: None} if frame.call else self._invocations(frame)
+
+    @query
+    def _invocations(self, frame: Frame) -> dict[Frame, None]:
+        scope, receiver = frame.scope, frame.receiver
+        if isinstance(receiver, Instance) and receiver.call is not None:
+            found = self._on_instance(frame, receiver)
+            if found or scope.name == "__init__":
+                return found
+        else:
+            found = dict(self._with_closure(frame) if frame.closure and not scope.owner else self.of(scope))
+            if isinstance(receiver, Instance):
+                found = {entered: None for entered in found if self._may_run_on(entered, receiver)}
+        if not found or self._is_public(scope, found):
+            found[self.frames.make(scope, self.frames.by_user(scope.definition), frame.closure, receiver)] = None
+        return found
+
+    @query
+    def of(self, scope: Scope) -> dict[Frame, None]:
+        """A frame for each call of this function that the project makes."""
+        found: dict[Frame, None] = {}
+        for site in dict.fromkeys(self._candidates(scope)):
+            entered = self.flow.calls.callees(site, self.frames.open(site.scope))
+            found.update((frame, None) for frame in entered if frame.scope is scope)
+        return found
+
+    @query
+    def instances(self, cls: Scope) -> dict[Instance, None]:
+        """The instances of exactly this class that the project makes."""
+        found: dict[Instance, None] = {}
+        for site in self._constructions(cls):
+            if site.text != "@":
+                made = self.flow.values(site) if self._may_construct(site, cls) else {}
+                found.update((v, None) for v in made if isinstance(v, Instance) and v.cls.scope is cls and v.call)
+        return found
+
+    def family_instances(self, cls: Scope) -> list[Instance]:
+        family = [cls, *(subclass.scope for subclass in self.flow.classes.descendants(cls, "", ""))]
+        return [instance for member in family for instance in self.instances(member)]
+
+    def contexts(self, scope: Scope, depth: int = 2) -> list[Frame]:
+        """Frames that together stand for every way to run the scope, and keep its callers apart."""
+        whole = self.frames.open(scope)
+        if not scope.is_function or depth == 0:
+            return [whole]
+        found: list[Frame] = []
+        for entered in self.invocations(whole):
+            assert entered.call is not None
+            site = entered.call.site
+            if entered.call.by is Caller.USER:
+                has_self = scope.owner and self_parameter(scope) and not takes_class(scope)
+                made = self.family_instances(scope.owner) if scope.owner and has_self else []
+                found += [self.flow.classes.frame_on(scope, instance) for instance in made] or [entered]
+            elif any(_depends_on_parameter(part) for part in site.parts):
+                for outer in self.contexts(site.scope, depth - 1):
+                    found += [frame for frame in self.flow.calls.callees(site, outer) if frame.scope is scope]
+            else:
+                found.append(entered)
+        found = list(dict.fromkeys(found))
+        return found if 0 < len(found) <= MAX_CONTEXTS else self.contexts(scope, depth - 1)
+
+    def _may_construct(self, site: Node, cls: Scope) -> bool:
+        call = self.frames.call(site, self.frames.open(site.scope))
+        targets = (t for callee in self.flow.values(site.parts[0]) for t, _ in self.flow.calls.unwrap(callee, call))
+        return any(isinstance(target, Class) and target.scope is cls for target in targets)
+
+    def _constructions(self, cls: Scope) -> Iterator[Node]:
+        yield from self.flow.uses.calls_with(cls.definition)
+        for method in self.flow.classes.methods(cls):
+            if takes_class(method) and method.params:
+                yield from (call for read in method.params[0].users for call in calls_of(read))
+
+    def _candidates(self, scope: Scope) -> Iterator[Node]:
+        flow, cls = self.flow, scope.owner
+        if cls is None or scope.kind == "lambda":
+            yield from flow.uses.calls_with(scope.definition)
+            return
+        if scope.name in ("__init__", "__post_init__"):
+            yield from self._constructions(cls)
+            for subclass in flow.classes.descendants(cls, "", ""):
+                if scope.name in subclass.scope.names:
+                    yield from self._calls_inside(subclass, scope.name, only_own=True)
+                elif flow.classes.method(subclass, scope.name) is scope:
+                    yield from self._constructions(subclass.scope)
+            return
+        if scope.name.startswith("__") and scope.name.endswith("__") or scope.name == "forward":
+            yield from self._calls_inside(Class(cls, None), scope.name)
+            for instance in self.family_instances(cls):
+                yield from self._calls_outside(instance, scope.name)
+            return
+        family = [ancestor.scope for ancestor in flow.classes.ancestors(Class(cls, None))]
+        modules = (
+            [cls.module] if scope.name.startswith("__") else flow.search.members(scope.definition, scope.name, family)
+        )
+        for module in modules:
+            for read in attribute_nodes(module, scope.name):
+                reader = self_class(read.parts[0]) if read.op is Op.ATTR else None
+                if reader is None or reader in family or flow.classes.inherits(Class(reader, None), cls):
+                    yield from [read] if is_property(scope) and read.op is Op.ATTR else flow.uses.calls_with(read)
+
+    def _with_closure(self, frame: Frame) -> dict[Frame, None]:
+        assert frame.closure is not None
+        found: dict[Frame, None] = {}
+        for site in self.flow.uses.calls_with(frame.scope.definition):
+            for entered in self.flow.calls.callees(site, self.flow.classes.frame_near(site.scope, frame.closure)):
+                if entered.scope is frame.scope and frames_agree(entered.closure or frame.closure, frame.closure):
+                    found[entered] = None
+        return found
+
+    def _on_instance(self, frame: Frame, instance: Instance) -> dict[Frame, None]:
+        assert instance.call is not None
+        flow, scope = self.flow, frame.scope
+        found = {entered: None for entered in flow.calls.constructors(instance) if entered.scope is scope}
+        if found:
+            return found
+        sites = [
+            (site, flow.classes.frame_on(site.scope, instance)) for site in self._calls_inside(instance.cls, scope.name)
+        ]
+        if scope.name != "__init__":
+            outside = self._calls_outside(instance, scope.name)
+            sites += [(site, flow.classes.frame_near(site.scope, instance.call.frame)) for site in outside]
+        for site, outer in sites:
+            for entered in flow.calls.callees(site, outer):
+                if entered.scope is scope and self._may_run_on(entered, instance):
+                    found[entered] = None
+        return found
+
+    def _calls_inside(self, cls: Class, name: str, *, only_own: bool = False) -> Iterator[Node]:
+        """Where the class's own code, or that of its bases, may call the method."""
+        for ancestor in [cls] if only_own else self.flow.classes.ancestors(cls):
+            for read in attribute_nodes(ancestor.scope.module, name):
+                if read.scope.is_within(ancestor.scope):
+                    yield from [read] if read.op is Op.ATTR else []
+                    yield from self.flow.uses.calls_with(read)
+            if name in ("__call__", "forward", "__getitem__", "__iter__", "__len__"):
+                for method in self.flow.classes.methods(ancestor.scope):
+                    receiver = self_parameter(method)
+                    for read in receiver.users if receiver else ():
+                        yield from (user for user in read.users if _may_call_special(read, user, name))
+
+    def _calls_outside(self, instance: Instance, name: str) -> Iterator[Node]:
+        assert instance.call is not None
+        for holder, user in self.flow.uses.of(instance.call.site):
+            if user.op is Op.ATTR and user.text == name:
+                yield user
+                yield from self.flow.uses.calls_with(user)
+            elif _may_call_special(holder, user, name):
+                yield user
+
+    def _may_run_on(self, entered: Frame, instance: Instance) -> bool:
+        receiver = entered.receiver
+        if not isinstance(receiver, Instance):
+            return True
+        same = self.flow.attributes.is_same_object
+        return same(instance, receiver) or same(receiver, instance)
+
+    def _is_public(self, scope: Scope, entered: dict[Frame, None]) -> bool:
+        """Whether users of an installable package call this too. A script that calls it shows its real use."""
+        code = self.flow.code
+        name = scope.owner.name if scope.owner and scope.name == "__init__" else scope.name
+        if (
+            name.startswith("_")
+            or scope.enclosing_function
+            or scope.kind == "lambda"
+            or not code.modules.is_installable
+        ):
+            return False
+        package = code.modules.top_package(scope.module.path)
+        callers = [frame.call.site.module.path for frame in entered if frame.call]
+        return package is not None and all(path.is_relative_to(package) for path in callers)
+
+
+def _may_call_special(holder: Node, user: Node, name: str) -> bool:
+    """Whether this use of an instance may run the method without naming it."""
+    if user.op is Op.CALL:
+        return name.startswith("__") or name == "forward" or user.parts[0] is not holder
+    return user.parts[0] is holder and user.op in SPECIAL_METHODS and name.startswith("__")
+
+
+def _depends_on_parameter(node: Node, depth: int = 6) -> bool:
+    return node.op is Op.PARAM or (depth > 0 and any(_depends_on_parameter(part, depth - 1) for part in node.parts))

@@ -1,0 +1,162 @@
+"""Inheritance, and what each class stores on its instances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from mplint.flow.part import Part
+from mplint.flow.solver import query
+from mplint.flow.values import Class, External, Frame, Instance, Value
+from mplint.syntax.facts import Node, Op, Scope
+
+if TYPE_CHECKING:
+    from mplint.flow.engine import Flow
+
+_MAX_ANCESTORS = 40
+_RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
+_RECORD_BASES = frozenset({"NamedTuple", "BaseModel", "Struct"})
+
+
+class Classes(Part):
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
+        self._stores: dict[Scope, dict[str, list[Node]]] = {}
+        self._methods: dict[Scope, list[Scope]] = {}
+
+    @query
+    def lineage(self, cls: Class) -> dict[Class | External, None]:
+        """The class and its bases, in the order in which Python looks attributes up."""
+        order: list[Class | External] = []
+        frame = self.frames.make(cls.scope, None, cls.closure, None)
+        for base in cls.scope.definition.parts:
+            for value in self.flow.values(base, frame):
+                if isinstance(value, Class) and value.scope is not cls.scope:
+                    order += self.lineage(value)
+                elif isinstance(value, External):
+                    order.append(value)
+        # A base that several parents share comes after all of them.
+        ancestors = list(reversed(dict.fromkeys(reversed(order))))
+        return dict.fromkeys([cls, *ancestors[:_MAX_ANCESTORS]])
+
+    def ancestors(self, cls: Class) -> list[Class]:
+        """The class and those of its bases that the project defines."""
+        return [base for base in self.lineage(cls) if isinstance(base, Class)] or [cls]
+
+    def library_bases(self, cls: Class) -> list[str]:
+        return [base.name for base in self.lineage(cls) if isinstance(base, External)]
+
+    def inherits(self, cls: Class, base: Scope) -> bool:
+        return cls.scope is base or any(ancestor.scope is base for ancestor in self.ancestors(cls))
+
+    @query
+    def descendants(self, base: Scope, word: str, pattern: str) -> dict[Class, None]:
+        """Subclasses at any depth. With a word, only those whose file matches the pattern around it."""
+        found: dict[Class, None] = {}
+        for module, name in self.flow.search.subclasses(base, word, pattern):
+            for definition in module.named(name, Op.CLASS):
+                assert definition.body is not None
+                cls = Class(definition.body, None)
+                if cls.scope is not base and self.inherits(cls, base):
+                    found[cls] = None
+        return found
+
+    def overriding(self, base: Scope, name: str) -> list[Class]:
+        found = self.descendants(base, name, r"def +{}\b|^\s+{}\s*[=:]")
+        return [cls for cls in found if name in cls.scope.names]
+
+    def find(self, cls: Class, name: str, after: Scope | None = None) -> Class | None:
+        """The first class that defines the name, starting after a given one as `super()` does."""
+        if after is None and name in cls.scope.names:
+            return cls
+        ancestors = self.ancestors(cls)
+        scopes = [ancestor.scope for ancestor in ancestors]
+        start = scopes.index(after) + 1 if after in scopes else 0
+        return next((ancestor for ancestor in ancestors[start:] if name in ancestor.scope.names), None)
+
+    def method(self, cls: Class, name: str) -> Scope | None:
+        owner = self.find(cls, name)
+        binding = owner.scope.names[name] if owner else None
+        return binding.parts[0].body if binding and binding.op is Op.BIND else None
+
+    def methods(self, cls: Scope) -> list[Scope]:
+        """The class's functions, and those nested in them."""
+        if cls not in self._methods:
+            self._methods[cls] = [s for s in cls.module.scopes if s.is_function and s.is_within(cls)]
+        return self._methods[cls]
+
+    def own_stores(self, cls: Scope) -> dict[str, list[Node]]:
+        """By attribute, each `self.x = ...` and `setattr(self, "x", ...)` in the class."""
+        if cls not in self._stores:
+            found = self._stores[cls] = {}
+            for method in self.methods(cls):
+                for target, name, store in stores_in(method):
+                    if self_class(target) is cls:
+                        found.setdefault(name, []).append(store)
+        return self._stores[cls]
+
+    def fields(self, cls: Class) -> list[tuple[Class, Node]]:
+        """The fields that a dataclass or the like takes as arguments, in order."""
+        ancestors = self.ancestors(cls)
+        by_base = any(name.rpartition(".")[2] in _RECORD_BASES for name in self.library_bases(cls))
+        records = [c for c in reversed(ancestors) if by_base or _RECORD_DECORATORS & set(c.scope.decorator_names())]
+        if not records or "__init__" in cls.scope.names:
+            return []
+        return list({field.text: (record, field) for record in records for field in record.scope.params}.values())
+
+    def frame_on(self, scope: Scope, receiver: Value) -> Frame:
+        """The open frame of a method, or of a function nested in one, when it runs on this object."""
+        cls = receiver.cls if isinstance(receiver, Instance) else receiver
+        owners = self.ancestors(cls) if isinstance(cls, Class) else []
+        owner = next((owner for owner in owners if owner.scope is scope.owner), None)
+        if owner is not None:
+            is_any = isinstance(receiver, Instance) and receiver.call is None and receiver.cls == owner
+            return self.frames.make(scope, None, owner.closure, None if is_any else receiver)
+        outer = scope.enclosing_function
+        return self.frames.make(scope, None, self.frame_on(outer, receiver) if outer else None, None)
+
+    def frame_near(self, scope: Scope, hint: Frame) -> Frame:
+        """The most exact frame of `scope` that handles the same objects as `hint` does."""
+        related = [hint, *(call.frame for call in hint.calls())]
+        for frame in related:
+            related += [frame.closure] if frame.closure else []
+            if frame.scope is scope:
+                return frame
+        outer = scope.enclosing_function
+        if outer is not None and (closure := self.frame_near(outer, hint)).depth:
+            return self.frames.make(scope, None, closure, None)
+        for frame in related:
+            if scope.owner and isinstance(frame.receiver, Instance) and self.inherits(frame.receiver.cls, scope.owner):
+                return self.frame_on(scope, frame.receiver)
+        return self.frames.open(scope)
+
+
+def stores_in(scope: Scope) -> Iterator[tuple[Node, str, Node]]:
+    """Each store of an attribute, with its object and name. The value is the store's last part."""
+    for store in scope.nodes(Op.STORE):
+        yield store.parts[0], store.text, store
+    for call in scope.nodes(Op.CALL):
+        if name := setattr_name(call):
+            yield call.parts[1], name, call
+
+
+def setattr_name(call: Node) -> str:
+    is_setattr = call.op is Op.CALL and call.parts[0].text in ("setattr", "__setattr__") and len(call.parts) == 4
+    return call.parts[2].value if is_setattr and isinstance(call.parts[2].value, str) else ""
+
+
+def self_parameter(method: Scope) -> Node | None:
+    if method.owner is None or not method.params or method.params[0].value:
+        return None
+    return None if "staticmethod" in method.decorator_names() else method.params[0]
+
+
+def takes_class(method: Scope) -> bool:
+    return "classmethod" in method.decorator_names() or method.name in ("__new__", "__init_subclass__")
+
+
+def self_class(node: Node) -> Scope | None:
+    """The class, if this expression is the `self` of one of its methods."""
+    if node.op is not Op.NAME or not node.parts or (param := node.parts[0]).op is not Op.PARAM:
+        return None
+    return param.scope.owner if param is self_parameter(param.scope) and not takes_class(param.scope) else None

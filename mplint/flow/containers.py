@@ -1,0 +1,281 @@
+"""The items of lists, dicts and their kin, with what is put in after they are made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mplint.flow.frames import may_be_same
+from mplint.flow.part import Part
+from mplint.flow.solver import query
+from mplint.flow.values import (
+    HIDDEN,
+    MISSING,
+    UNKNOWN,
+    Argument,
+    Call,
+    Constant,
+    Container,
+    Frame,
+    Gap,
+    Hop,
+    Instance,
+    Object,
+    Value,
+    Values,
+    add,
+    through,
+)
+from mplint.syntax.facts import Node, Op
+
+#: A constant key or position. `...` is one that is not known.
+Key = object
+_APPENDS = frozenset({"append", "appendleft", "add", "insert"})
+_EXTENDS = frozenset({"extend", "extendleft", "update"})
+MUTATORS = _APPENDS | _EXTENDS | {"setdefault"}
+MAPPINGS = ("dict", "defaultdict")
+
+
+class Slot(NamedTuple):
+    """Where one or more items come from."""
+
+    key: Key
+    source: Argument
+    #: The source is a mapping, all of whose entries are taken under their own keys.
+    spread: bool = False
+    #: The statement that put it there after the container was made.
+    mutation: Node | None = None
+
+
+class Containers(Part):
+    def subscript(self, node: Node, frame: Frame) -> Values:
+        base, key = node.parts
+        found: Values = {}
+        for owner, trail in self.flow.values(base, frame).items():
+            if not isinstance(owner, Container):
+                add(found, self._foreign_item(owner, node, frame, "__getitem__"), trail)
+            elif key.op is Op.SLICE:
+                copy = Call(node, frame, (Argument("", base, frame),))
+                add(found, {Container(owner.kind, copy, "copy"): None}, trail)
+            else:
+                add(found, self.lookup(owner, key, frame), trail)
+        return _present(found)
+
+    def lookup(self, owner: Container, key: Node, frame: Frame) -> Values:
+        found: Values = {}
+        for constant in self.flow.constants(key, frame) or [...]:
+            add(found, self.item(owner, constant))
+        if owner.kind == "defaultdict" and owner.call.arguments:
+            factory = self.flow.given(owner.call.arguments[0])
+            add(found, self.flow.calls.apply_each(factory, owner.call._replace(arguments=())))
+        return found
+
+    def element(self, node: Node, frame: Frame) -> Values:
+        return self.items_of(self.flow.values(node.parts[0], frame), node, frame)
+
+    def items_of(self, iterables: Values, node: Node, frame: Frame) -> Values:
+        """What iterating gives. If the node unpacks, only the item at its position."""
+        position = node.value if node.op is Op.ELEMENT and node.value is not None else ...
+        found: Values = {}
+        for owner, trail in iterables.items():
+            if not isinstance(owner, Container):
+                add(found, self._foreign_item(owner, node, frame, "__iter__"), trail)
+            else:
+                add(found, self.keys(owner) if owner.kind in MAPPINGS else self.item(owner, position), trail)
+        return _present(found)
+
+    def _foreign_item(self, owner: Value, node: Node, frame: Frame, method: str) -> Values:
+        if isinstance(owner, Constant) and owner.value is None:
+            return {}
+        if isinstance(owner, Instance):
+            fields = self.flow.classes.fields(owner.cls)
+            if node.op is Op.ELEMENT and isinstance(node.value, int) and 0 <= node.value < len(fields):
+                return self.flow.attributes.of(owner, fields[node.value][1].text)
+            if self.flow.classes.find(owner.cls, method):
+                return self._special_item(owner, node, frame, method)
+        found = self.flow.library.item(owner, node, frame)
+        for source in self.flow.library.kept(owner) if method == "__iter__" else ():
+            add(found := dict(found), self._given(source._replace(unpacked=source.unpacked + 1)))
+        return found or {UNKNOWN: None}
+
+    @query
+    def _special_item(self, owner: Instance, node: Node, frame: Frame, method: str) -> Values:
+        key = (Argument("", node.parts[1], frame),) if node.op is Op.ITEM and method == "__getitem__" else ()
+        result = self.flow.calls.apply_each(self.flow.attributes.of(owner, method), Call(node, frame, key))
+        if method == "__getitem__":
+            return result
+        found: Values = {}
+        for iterator, trail in result.items():
+            add(found, self.item(iterator, ...) if isinstance(iterator, Container) else {UNKNOWN: None}, trail)
+        return found
+
+    @query
+    def _given(self, argument: Argument) -> Values:
+        return self.flow.given(argument)
+
+    def keys(self, owner: Container) -> Values:
+        site = owner.call.site
+        if site.op is Op.DISPLAY and not site.value and site.parts:
+            found: Values = {}
+            for key in site.parts[::2]:
+                add(found, self.flow.values(key, owner.call.frame))
+            return found
+        return {UNKNOWN: None}
+
+    @query
+    def item(self, owner: Container, key: Key) -> Values:
+        """What is under a key, or under any for `...`. It includes `MISSING` if the key may be absent."""
+        found = dict(self._derived(owner, key))
+        is_certain = bool(found) and MISSING not in found
+        for slot in self.slots(owner):
+            if not (slot.spread or slot.key is ... or key is ... or slot.key == key or _counts_from_end(key)):
+                continue
+            values = self._entries(slot.source, key) if slot.spread else self._given(slot.source)
+            gives_key = key is not ... and (slot.key == key or (slot.spread and bool(values) and MISSING not in values))
+            if gives_key and slot.mutation is None:
+                found, is_certain = {}, True
+            elif gives_key and slot.mutation is not None and slot.mutation.parts[0].text != "setdefault":
+                found = through(found, Hop.OVERRIDDEN, slot.mutation, slot.source.frame)
+            values = {value: trail for value, trail in values.items() if value is not MISSING}
+            add(found, through(values, Hop.PUT, slot.mutation or slot.source.node, slot.source.frame))
+        return found if is_certain or key is ... else add(found, {MISSING: None})
+
+    def _entries(self, mapping: Argument, key: Key) -> Values:
+        found: Values = {}
+        for source, trail in self._given(mapping).items():
+            if isinstance(source, Container):
+                add(found, self.item(source, key), trail)
+            elif not isinstance(source, Constant):
+                add(found, {HIDDEN: None, MISSING: None})
+        return found
+
+    def _derived(self, owner: Container, key: Key) -> Values:
+        """The items that are computed, as opposed to those that some expression holds."""
+        call, recipe, flow = owner.call, owner.recipe, self.flow
+        found: Values = {}
+        if recipe == "rest":
+            return self._rest(call.site, call.frame, key)
+        if recipe == "vars":
+            for record in flow.given(call.arguments[0]):
+                names = [key] if isinstance(key, str) else []
+                if key is ... and isinstance(record, Instance | Object):
+                    names = flow.attributes.names(record)
+                for name in names:
+                    values = flow.attributes.of(record, name)
+                    add(found, {HIDDEN: None, MISSING: None} if list(values) == [UNKNOWN] else values)
+        elif recipe == "yields":
+            for node in call.frame.scope.nodes(Op.YIELD):
+                add(found, through(flow.values(node.parts[0], call.frame), Hop.RETURNED, node, call.frame))
+        elif recipe in ("zip", "enumerate", "items"):
+            found[Container("tuple", call, f"{recipe} row")] = None
+        elif recipe == "map" and call.arguments:
+            each = tuple(argument._replace(unpacked=1) for argument in call.arguments[1:])
+            return flow.calls.apply_each(flow.given(call.arguments[0]), call._replace(arguments=each))
+        elif recipe in ("values", "keys", "items row"):
+            for mapping, trail in flow.given(call.arguments[0]).items():
+                if not isinstance(mapping, Container):
+                    found[UNKNOWN] = None
+                    continue
+                if recipe == "keys" or (recipe == "items row" and key != 1):
+                    add(found, self.keys(mapping), trail)
+                if recipe == "values" or (recipe == "items row" and key != 0):
+                    add(found, self.item(mapping, ...), trail)
+        return found
+
+    def _rest(self, param: Node, frame: Frame, key: Key) -> Values:
+        """An item of `*args` or `**kwargs`."""
+        arguments = self.flow.arguments
+        named = {other.text for other in param.scope.params}
+        found: Values = {}
+        for entered in self.flow.callers.invocations(frame):
+            assert entered.call is not None
+            start = (arguments.position(param, entered) or 0) if param.value == "*" else 0
+            if param.value == "*" and isinstance(key, int) and key >= 0:
+                add(found, arguments.find(entered.call, start + key, ""))
+            elif param.value == "**" and isinstance(key, str):
+                add(found, {MISSING: None} if key in named else arguments.find(entered.call, None, key))
+            elif param.value == "*":
+                for argument in [a for a in entered.call.arguments if a.keyword in ("", "*")]:
+                    if argument.keyword or (start := start - 1) < 0:
+                        each = argument._replace(unpacked=argument.unpacked + bool(argument.keyword))
+                        add(found, through(self._given(each), Hop.PASSED, argument.node, argument.frame))
+            else:
+                for argument in entered.call.arguments:
+                    if argument.keyword == "**":
+                        add(found, self._entries(argument, ...))
+                    elif argument.keyword not in ("", "*", *named):
+                        add(found, through(self._given(argument), Hop.PASSED, argument.node, argument.frame))
+        return found
+
+    @query
+    def slots(self, owner: Container) -> dict[Slot, None]:
+        found = dict.fromkeys(self._initial_slots(owner))
+        if owner.kind in ("list", "set", "deque", *MAPPINGS):
+            for mutation in self.flow.uses.mutations_of(owner.call):
+                frame = self.flow.classes.frame_near(mutation.scope, owner.call.frame)
+                target = mutation.parts[0] if mutation.op is Op.SET_ITEM else mutation.parts[0].parts[0]
+                if any(may_be_same(owner, value) for value in self.flow.values(target, frame)):
+                    found.update(dict.fromkeys(self._mutation_slots(owner, mutation, frame)))
+        return found
+
+    def _initial_slots(self, owner: Container) -> Iterator[Slot]:
+        site, frame, arguments = owner.call.site, owner.call.frame, owner.call.arguments
+        if not owner.recipe and owner.kind == "dict":
+            for key, value in zip(site.parts[::2], site.parts[1::2], strict=True):
+                if value.op is Op.STAR:
+                    yield Slot(..., Argument("", value.parts[0], frame), spread=True)
+                else:
+                    yield Slot(key.value if key.op is Op.CONST else ..., Argument("", value, frame))
+        elif not owner.recipe:
+            is_ordered = not site.value and owner.kind != "set"
+            for position, part in enumerate(site.parts):
+                is_ordered = is_ordered and part.op is not Op.STAR
+                source = Argument("", part.parts[0], frame, 1) if part.op is Op.STAR else Argument("", part, frame)
+                yield Slot(position if is_ordered else ..., source)
+        elif owner.recipe in ("copy", "join"):
+            yield from _extension(owner, arguments[1:] if owner.kind == "defaultdict" else arguments, None)
+        elif owner.recipe == "arguments":
+            yield from (Slot(position, argument) for position, argument in enumerate(arguments))
+        elif owner.recipe == "zip row":
+            plain = [argument for argument in arguments if not argument.keyword]
+            yield from (Slot(position, argument._replace(unpacked=1)) for position, argument in enumerate(plain))
+            # `zip(*rows)` transposes, so any item of any row may be anywhere.
+            yield from (Slot(..., argument._replace(unpacked=2)) for argument in arguments if argument.keyword == "*")
+        elif owner.recipe == "enumerate row" and arguments:
+            yield Slot(0, Argument("", site.module.nodes[0], frame))
+            yield Slot(1, arguments[0]._replace(unpacked=1))
+
+    def _mutation_slots(self, owner: Container, mutation: Node, frame: Frame) -> Iterator[Slot]:
+        arguments = self.frames.call(mutation, frame).arguments
+        if mutation.op is Op.SET_ITEM or (mutation.parts[0].text == "setdefault" and len(arguments) == 2):
+            key, value = mutation.parts[1:]
+            known_key = key.value if key.op is Op.CONST else ...
+            yield Slot(known_key, Argument("", value, frame, key.op is Op.SLICE), mutation=mutation)
+        elif mutation.parts[0].text in _EXTENDS:
+            yield from _extension(owner, arguments, mutation)
+        elif mutation.parts[0].text in _APPENDS and arguments:
+            yield Slot(..., arguments[-1], mutation=mutation)
+
+
+def _extension(owner: Container, arguments: tuple[Argument, ...], mutation: Node | None) -> Iterator[Slot]:
+    for argument in arguments:
+        if owner.kind not in MAPPINGS:
+            if argument.keyword in ("", "*"):
+                depth = argument.unpacked + 1 + bool(argument.keyword)
+                yield Slot(..., argument._replace(unpacked=min(depth, 4)), mutation=mutation)
+        elif argument.keyword in ("", "**"):
+            yield Slot(..., argument, spread=True, mutation=mutation)
+        elif argument.keyword != "*":
+            yield Slot(argument.keyword, argument, mutation=mutation)
+
+
+def _counts_from_end(key: Key) -> bool:
+    return isinstance(key, int) and key < 0
+
+
+def _present(values: Values) -> Values:
+    """Reading an item either fails or gives a value."""
+    if not any(isinstance(value, Gap) for value in values):
+        return values
+    found = {UNKNOWN if value is HIDDEN else value: trail for value, trail in values.items() if value is not MISSING}
+    return found or {UNKNOWN: None}

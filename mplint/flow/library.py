@@ -1,0 +1,49 @@
+"""What the flow engine asks about code outside the project. `mplint.models` answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from mplint.flow.values import Argument, Call, Frame, Value, Values
+from mplint.syntax.facts import Node
+
+
+class Library(Protocol):
+    def canonical(self, name: str) -> str:
+        """The one name for something that can be imported under several."""
+
+    def knows(self, name: str) -> bool:
+        """Whether this is a modelled name, or a module that holds one."""
+
+    def annotated(self, name: str, annotation: Node) -> Values:
+        """What a parameter with this type holds."""
+
+    def attribute(self, owner: Value, name: str) -> Values:
+        """An attribute that the project does not define."""
+
+    def is_record(self, owner: Value) -> bool:
+        """Whether programs set attributes on this library object."""
+
+    def item(self, owner: Value, node: Node, frame: Frame) -> Values:
+        """The result of subscripting, iterating or entering it; `node.op` says which."""
+
+    def operate(self, operands: Values, node: Node, frame: Frame) -> Values:
+        """The result of arithmetic, if one of the operands is a library's."""
+
+    def call(self, callee: Value, call: Call) -> Values: ...
+
+    def callbacks(self, callee: Value, call: Call) -> Iterable[tuple[Values, Call]]:
+        """What this call makes the library call, and with which arguments."""
+
+    def call_method(self, owner: Value) -> str:
+        """The method that a library base class runs when the instance is called, if any."""
+
+    def passes_on(self, callee: Value) -> bool:
+        """Whether the result of calling this may be, or hold, its arguments."""
+
+    def keeps_receiver(self, method: str) -> bool:
+        """Whether some library's method of this name returns the object that it is called on."""
+
+    def kept(self, owner: Value) -> Iterable[Argument]:
+        """The iterables whose items this library object yields."""

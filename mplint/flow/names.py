@@ -1,0 +1,85 @@
+"""Globals, imports and the attributes of modules."""
+
+from __future__ import annotations
+
+import builtins
+from pathlib import Path
+
+from mplint.flow.part import Part
+from mplint.flow.solver import query
+from mplint.flow.values import UNKNOWN, External, ModuleValue, Values, add, known
+from mplint.syntax.facts import Module, Node, Op
+
+_BUILTINS = frozenset(dir(builtins)) | {"__file__"}
+
+
+class Names(Part):
+    @query
+    def global_value(self, module: Module, name: str) -> Values:
+        found = self._defined(module, name)
+        if found or name in module.top.names:
+            return found
+        if name in _BUILTINS:
+            return {External(f"builtins.{name}"): None}
+        return self._starred(module, name) or {UNKNOWN: None}
+
+    def bindings(self, module: Module, name: str) -> list[Node]:
+        """What a global holds once its module is imported, and what functions assign to it."""
+        last = module.top.names.get(name)
+        return [*filter(None, [last]), *(node for node in module.named(name, Op.BIND) if node.value)]
+
+    def _defined(self, module: Module, name: str) -> Values:
+        found: Values = {}
+        for binding in self.bindings(module, name):
+            add(found, self.flow.values(binding))
+        return found
+
+    @query
+    def _starred(self, module: Module, name: str) -> Values:
+        code, library = self.flow.code, self.flow.library
+        for star in reversed(module.named("*", Op.IMPORT)):
+            target = code.modules.resolve(module.path, star.text, "*")
+            file = code.modules.file(target) if target else None
+            if target is None and library.knows(external := library.canonical(f"{star.text}.{name}")):
+                return {External(external): None}
+            if file and self.flow.search.may_provide(file, name) and (source := code.module(file)):
+                if found := known(self._defined(source, name)) or self._starred(source, name):
+                    return found
+        return {}
+
+    def imported(self, node: Node) -> Values:
+        return self.dotted(node.module.path, node.text, str(node.value or ""))
+
+    def dotted(self, importer: Path, module: str, name: str = "") -> Values:
+        """The result of `import module`, or of `from module import name`."""
+        modules, library = self.flow.code.modules, self.flow.library
+        target = modules.resolve(importer, module, name)
+        external = library.canonical(f"{module}.{name}" if name else module)
+        is_modelled = not module.startswith(".") and library.knows(external)
+        if target is None or (is_modelled and not modules.file(target)):
+            return {UNKNOWN if module.startswith(".") else External(external): None}
+        if not name:
+            return {ModuleValue(target): None}
+        if modules.file(target) == importer and (child := modules.child(target, name)):
+            return {ModuleValue(child): None}
+        found = self.member(target, name)
+        # A project folder that merely shares a library's name does not hide the library.
+        return {External(external): None} if is_modelled and list(found) == [UNKNOWN] else found
+
+    def named_by(self, importer: Path, path: str) -> Values:
+        """What a string such as `pkg.data.Images` or `pkg.data:Images` names."""
+        module, _, name = path.replace(":", ".").rpartition(".")
+        return self.dotted(importer, module, name) if module.strip(".") and name.isidentifier() else {UNKNOWN: None}
+
+    @query
+    def member(self, target: Path, name: str) -> Values:
+        code = self.flow.code
+        file, child = code.modules.file(target), code.modules.child(target, name)
+        # A package that never mentions its submodule cannot have replaced it, so it need not be read.
+        is_needed = file and (code.index.mentions(file, name) if child else self.flow.search.may_provide(file, name))
+        module = code.module(file) if file and is_needed else None
+        if module is not None and self.bindings(module, name):
+            return self._defined(module, name)
+        if child is not None:
+            return {ModuleValue(child): None}
+        return (module and self._starred(module, name)) or {UNKNOWN: None}

@@ -1,0 +1,257 @@
+"""What an expression can be, and how it came to be that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from mplint.syntax.facts import Literal, Node, Scope
+
+
+class Frame:
+    """One way to be running a scope. Frames are interned, so equal ones are identical.
+
+    A frame with no `call` is *open*: it stands for every call, or every call on its `receiver`.
+    """
+
+    __slots__ = ("call", "closure", "depth", "receiver", "scope")
+
+    def __init__(
+        self, scope: Scope, call: Call | None, closure: Frame | None, receiver: Value | None, depth: int
+    ) -> None:
+        self.scope = scope
+        self.call = call
+        self.closure = closure
+        self.receiver = receiver
+        self.depth = depth
+
+    def calls(self) -> Iterator[Call]:
+        """The known calls that led here, innermost first."""
+        call = self.call
+        while call is not None:
+            yield call
+            call = call.frame.call
+
+    def __repr__(self) -> str:
+        return f"<{self.scope.name}{f' from {self.call.site} in {self.call.frame}' if self.call else ''}>"
+
+
+class Argument(NamedTuple):
+    keyword: str  # "", "*", "**" or a name
+    node: Node
+    frame: Frame
+    #: How many times to take the items of the node's value: `pool.map` passes each item of its iterable.
+    unpacked: int = 0
+
+
+class Caller(Enum):
+    CODE = auto()
+    #: A library calls back, in the same process.
+    LIBRARY = auto()
+    #: A library calls back in another process.
+    WORKER = auto()
+    #: Nothing in the project makes the call; whoever uses the project does.
+    USER = auto()
+
+
+class Call(NamedTuple):
+    site: Node
+    frame: Frame
+    arguments: tuple[Argument, ...]
+    by: Caller = Caller.CODE
+
+
+class Gap(Enum):
+    """Stands where no value is known. It is never reported."""
+
+    UNKNOWN = auto()
+    #: No such key or argument was given.
+    MISSING = auto()
+    #: It could only be inside a `*args` or `**kwargs` that is itself unknown.
+    HIDDEN = auto()
+
+
+UNKNOWN, MISSING, HIDDEN = Gap
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    site: Node
+
+    @property
+    def value(self) -> Literal:
+        return self.site.value
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A comparison, a sum or the like, which is only worked out when a condition needs it."""
+
+    site: Node
+    frame: Frame
+
+
+@dataclass(frozen=True, slots=True)
+class ModuleValue:
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class External:
+    """Something that is imported from outside the project."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    scope: Scope
+    closure: Frame | None
+
+
+@dataclass(frozen=True, slots=True)
+class Class:
+    scope: Scope
+    closure: Frame | None
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """An instance made by one call. With no call, any instance of the class or of a subclass."""
+
+    cls: Class
+    call: Call | None
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    function: Function
+    receiver: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Super:
+    receiver: Value
+    after: Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Partial:
+    """The first argument of `call`, with the other arguments already given."""
+
+    call: Call
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    """A list, dict, generator and so on. `recipe` says how its items follow from `call`."""
+
+    kind: str
+    call: Call
+    recipe: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Object:
+    """Made by a library. If only an annotation shows it, `call.by` is the user."""
+
+    type: str
+    call: Call
+    #: The object whose method or item gave this one.
+    source: Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """An attribute, usually a method, that a library or Python itself provides."""
+
+    owner: Value
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """Operations keep `site`, so that every value derived from a tensor has the same origin."""
+
+    site: Node
+    #: "", "leaf", "graph", or "output" for a model's result that holds tensors with a graph.
+    grad: str = ""
+    #: The expression that names its device, if that may be CUDA.
+    device: Argument | None = None
+    #: The module whose weights give it grad.
+    module: Value | None = None
+
+
+Value: TypeAlias = (
+    Gap
+    | Constant
+    | Term
+    | ModuleValue
+    | External
+    | Function
+    | Class
+    | Instance
+    | Bound
+    | Super
+    | Partial
+    | Container
+    | Object
+    | Member
+    | Tensor
+)
+
+
+class Hop(Enum):
+    MADE = auto()
+    BOUND = auto()
+    PASSED = auto()
+    RETURNED = auto()
+    STORED = auto()
+    PUT = auto()
+    COMPUTED = auto()
+    WHEN = auto()  # only if the node is true
+    UNLESS = auto()
+    OVERRIDDEN = auto()  # only if the node, a later store to the same place, does not run
+
+
+class Trail(NamedTuple):
+    """A value's provenance, latest hop first."""
+
+    hop: Hop
+    node: Node
+    frame: Frame
+    earlier: Trail | None
+
+    def hops(self) -> Iterator[Trail]:
+        trail: Trail | None = self
+        while trail is not None:
+            yield trail
+            trail = trail.earlier
+
+
+#: The order is the order of discovery, which is the same on every run.
+Values: TypeAlias = dict[Value, Trail | None]
+
+
+def through(values: Values, hop: Hop, node: Node, frame: Frame) -> Values:
+    return {value: Trail(hop, node, frame, trail) for value, trail in values.items()}
+
+
+def add(into: Values, values: Values, inherited: Trail | None = None) -> Values:
+    """Merge, keeping the first trail of each value. A value with no trail takes `inherited`."""
+    for value, trail in values.items():
+        if value not in into:
+            into[value] = trail or inherited
+    return into
+
+
+def known(values: Values) -> Values:
+    return {value: trail for value, trail in values.items() if not isinstance(value, Gap)}
+
+
+def creation(value: Value) -> Call | None:
+    """The call or display that made this object."""
+    return value.call if isinstance(value, Instance | Object | Container | Partial) else None

@@ -1,0 +1,92 @@
+"""Which files mention a word. Searching bytes is a hundred times cheaper than parsing them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from mplint.project.tree import Project
+
+_SEPARATORS = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
+# Short strings are matched so that a `#` or a quote inside one starts nothing; they are kept.
+_PROSE = re.compile(
+    rb"""\#[^\r\n]*|\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"""
+    rb"""|("(?:[^"\\\r\n]++|\\.)*+"|'(?:[^'\\\r\n]++|\\.)*+')""",
+    re.DOTALL,
+)
+_CLASS = re.compile(rb"class\s+([\w\x80-\xff]+)\s*(?:\[[^\]]*\]\s*)?\(((?:[^()]|\([^()]*\))*)\)\s*:")
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+#: Past this many files, a search does not pay to tell code from comments.
+_MOST_FILES_TO_STRIP = 150
+
+
+class WordIndex:
+    def __init__(self, project: Project) -> None:
+        self._data = {path: project.data(path) for path in project.code_files}
+        self.total_bytes = sum(map(len, self._data.values()))
+        files: defaultdict[bytes, list[Path]] = defaultdict(list)
+        for path, data in self._data.items():
+            for word in set(data.translate(_SEPARATORS).split()):
+                files[word].append(path)
+        self._files = files
+        self._sets: dict[str, frozenset[Path]] = {}
+        self._code: dict[Path, bytes] = {}
+        self._searches: dict[tuple[str, str], list[Path]] = {}
+        self._classes: dict[Path, list[tuple[str, frozenset[bytes]]]] = {}
+        self._descendants: dict[str, dict[tuple[Path, str], None]] = {}
+
+    def size(self, path: Path) -> int:
+        return len(self._data[path])
+
+    def files(self, word: str) -> list[Path]:
+        return self._files.get(word.encode(errors="replace"), [])
+
+    def mentions(self, path: Path, word: str) -> bool:
+        if word not in self._sets:
+            self._sets[word] = frozenset(self.files(word))
+        return path in self._sets[word]
+
+    def code(self, path: Path) -> bytes:
+        """The file without its comments and docstrings."""
+        if path not in self._code:
+            self._code[path] = b"".join(filter(None, _PROSE.split(self._data[path])))
+        return self._code[path]
+
+    def matching(self, paths: Iterable[Path], pattern: str) -> list[Path]:
+        search = re.compile(pattern.encode(errors="replace"), re.MULTILINE).search
+        found = [path for path in paths if search(self._data[path])]
+        return found if len(found) > _MOST_FILES_TO_STRIP else [path for path in found if search(self.code(path))]
+
+    def search(self, word: str, pattern: str = r"{}\b") -> list[Path]:
+        """The files whose code matches `pattern`, with `word` in place of each `{}`."""
+        key = word, pattern
+        if key not in self._searches:
+            paths = self.files(word)
+            self._searches[key] = self.matching(paths, pattern.replace("{}", re.escape(word))) if paths else []
+        return self._searches[key]
+
+    def subclasses(self, name: str) -> list[tuple[Path, str]]:
+        """The file and name of each class that seems to have a base of this name."""
+        found = []
+        for path in self.files(name):
+            if path not in self._classes:
+                listed = _CLASS.findall(self._data[path])
+                self._classes[path] = [(c.decode(errors="replace"), frozenset(_WORD.findall(b))) for c, b in listed]
+            if self._classes[path]:
+                word = name.encode(errors="replace")
+                spellings = {word, *re.findall(re.escape(word) + rb" +as +(\w+)", self._data[path])}
+                found += [(path, subclass) for subclass, bases in self._classes[path] if bases & spellings]
+        return found
+
+    def descendants(self, name: str, most: int) -> list[tuple[Path, str]]:
+        """The same at any depth, nearest first. The search stops once it has `most` classes."""
+        if name not in self._descendants:
+            found = self._descendants[name] = {}
+            names = [name]
+            for base in names:
+                for path, subclass in self.subclasses(base) if len(found) < most else ():
+                    found[path, subclass] = None
+                    names += [] if subclass in names else [subclass]
+        return list(self._descendants[name])

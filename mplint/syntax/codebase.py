@@ -1,0 +1,128 @@
+"""The facts of a project's modules, lowered when first asked for."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from mplint.finding import Span
+from mplint.project.index import WordIndex
+from mplint.project.modules import Modules
+from mplint.project.tree import Project
+from mplint.reading import SourceError
+from mplint.syntax.facts import Module, Node
+from mplint.syntax.limits import UnreadableCodeError
+
+if TYPE_CHECKING:
+    from mplint.syntax.workers import Workers
+
+#: Source still to lower, in characters, that repays starting another process.
+_WORTH_A_WORKER = 150_000
+_MOST_WORKERS = 6
+
+
+class Store(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+    def put(self, key: str, data: bytes) -> None: ...
+
+
+class Codebase:
+    def __init__(
+        self, project: Project, jobs: int, store: Store | None, progress: Callable[[str], None] | None = None
+    ) -> None:
+        self.project = project
+        self.index = WordIndex(project)
+        self.modules = Modules(project, self.index)
+        #: Why each file that was asked for could not be lowered.
+        self.errors: dict[Path, tuple[Span | None, str]] = {}
+        self.latest: Path | None = None
+        self._jobs, self._store, self._progress = jobs, store, progress
+        self._loaded: dict[Path, Module | None] = {}
+        self._stored: dict[Path, bytes | None] = {}
+        self._expected: dict[Path, int] = {}
+        self._workers: Workers | None = None
+
+    def module(self, path: Path) -> Module | None:
+        if path not in self._loaded:
+            self.latest = path
+            if self._progress:
+                self._progress(f"analysing, {len(self._loaded)} files read")
+            self._loaded[path] = self._load(path)
+        return self._loaded[path]
+
+    def each(self, paths: Iterable[Path]) -> Iterator[Module]:
+        """These modules, in order, lowered side by side."""
+        paths = list(paths)
+        missing = [path for path in paths if path not in self._loaded]
+        if len(missing) > 1:
+            # The workers start from the far end, so that they and this process meet in the middle.
+            self.expect(missing[1:], urgent=True)
+        return filter(None, map(self.module, paths))
+
+    def expect(self, paths: Iterable[Path], *, urgent: bool = False) -> None:
+        """Let idle workers start on files that will be needed. It never changes an answer."""
+        if self._jobs < 2:
+            return
+        texts = {path: text for path in paths if path not in self._loaded and (text := self._unlowered(path))}
+        self._expected.update((path, len(text)) for path, text in texts.items())
+        if self._workers is None and (size := sum(self._expected.values())) > _WORTH_A_WORKER:
+            from mplint.syntax.workers import Workers
+
+            self._workers = Workers(min(self._jobs - 1, size // _WORTH_A_WORKER, _MOST_WORKERS))
+            self.expect(list(self._expected))
+        for path, text in texts.items() if self._workers else ():
+            assert self._workers
+            self._workers.submit(path, text, urgent=urgent)
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
+
+    def span(self, node: Node) -> Span:
+        return self.project.source(node.module.path).span(*node.range)
+
+    def text(self, node: Node) -> str:
+        source = self.project.source(node.module.path)
+        return source.text[source.offset(*node.range[:2]) : source.offset(*node.range[2:])]
+
+    def _unlowered(self, path: Path) -> str:
+        try:
+            text = self.project.source(path).text
+        except SourceError:
+            return ""
+        return "" if self._cached(path, text) else text
+
+    def _cached(self, path: Path, text: str) -> bytes | None:
+        if path not in self._stored:
+            self._stored[path] = self._store.get(_key(text)) if self._store else None
+        return self._stored[path]
+
+    def _load(self, path: Path) -> Module | None:
+        try:
+            source = self.project.source(path)
+        except SourceError as error:
+            self.errors[path] = None, error.cause
+            return None
+        if cached := self._cached(path, source.text):
+            del self._stored[path]
+            return Module.decode(path, cached)
+        if encoded := self._workers and self._workers.take(path):
+            module = Module.decode(path, encoded)
+        else:
+            from mplint.syntax.parse import lower
+
+            try:
+                module = lower(path, source.text)
+            except UnreadableCodeError as error:
+                self.errors[path] = source.span(error.line, error.column, error.line, error.column), error.cause
+                return None
+            module.link()
+        if self._store:
+            self._store.put(_key(source.text), encoded or module.encode())
+        return module
+
+
+def _key(text: str) -> str:
+    return "facts-" + hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()

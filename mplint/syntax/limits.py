@@ -1,0 +1,70 @@
+"""Refuses code so deep that libcst's native parser would overflow the stack and end the interpreter."""
+
+from __future__ import annotations
+
+import re
+
+MAX_BRACKET_DEPTH = 200  # CPython's own limit
+MAX_INDENT_DEPTH = 100  # likewise
+MAX_CHAIN = 2_000
+
+_TEXT = re.compile(
+    r"""\#[^\n]*|(?<![\w'"])(?P<template>[rR]?[fFtT][rR]?)?(?:[rRbBuU]{1,2})?"""
+    r"""(?P<string>\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"""
+    r"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')""",
+    re.DOTALL,
+)
+_TOKEN = re.compile(r"\\\n|\n[ \t]*(?:elif\b|(?=\S))|[-+*/%|&^@.~<>()\[\]{},;]|\b(?:or|and|not|if|for|lambda|await)\b")
+
+
+class UnreadableCodeError(Exception):
+    def __init__(self, cause: str, line: int = 1, column: int = 0) -> None:
+        super().__init__(cause, line, column)
+        self.cause, self.line, self.column = cause, line, column
+
+
+def _blank(match: re.Match[str]) -> str:
+    """Drop a comment or string but keep its lines, and the fields of an f-string, which are code."""
+    text = match.group()
+    lines = "\\\n" * text.count("\n")
+    if match["template"] and len(text) > MAX_BRACKET_DEPTH:
+        field = max(re.findall(r"\{([^}]*)", text), key=len, default="")
+        if len(field) > MAX_BRACKET_DEPTH:
+            return field.replace("\n", "") + ")" * (len(re.findall(r"[(\[{]", field))) + lines
+    return lines
+
+
+def check_depth(source: str) -> None:
+    code = _TEXT.sub(_blank, source)
+    chain = 0  # the depth of the tree here: operators so far in this expression and those around it
+    outer_chains: list[int] = []
+    elifs: dict[int, int] = {}  # by indentation, for each block that is open
+    for match in _TOKEN.finditer(code):
+        token, cause = match.group(), ""
+        if token[0] == "\n":
+            if outer_chains:
+                continue
+            chain = 0
+            indent = len(token.removesuffix("elif"))
+            while elifs and next(reversed(elifs)) > indent:
+                elifs.popitem()
+            elifs[indent] = elifs.get(indent, 0) + 1 if token.endswith("elif") else 0
+            if len(elifs) > MAX_INDENT_DEPTH:
+                cause = f"blocks are nested more than {MAX_INDENT_DEPTH} deep"
+            elif elifs[indent] and sum(elifs.values()) > MAX_CHAIN:
+                cause = f"an `elif` chain has more than {MAX_CHAIN:,} branches"
+        elif token in "([{":
+            chain += 1
+            outer_chains.append(chain)
+            if len(outer_chains) > MAX_BRACKET_DEPTH:
+                cause = f"brackets are nested more than {MAX_BRACKET_DEPTH} deep"
+        elif token in ")]}":
+            chain = outer_chains.pop() if outer_chains else chain
+        elif token in ",;":
+            chain = outer_chains[-1] if outer_chains else 0
+        elif token[0] != "\\":
+            chain += 1
+        if chain > MAX_CHAIN:
+            cause = f"an expression chains more than {MAX_CHAIN:,} operators or calls"
+        if cause:
+            raise UnreadableCodeError(cause, code.count("\n", 0, match.end()) + 1)
