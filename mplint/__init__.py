@@ -1,7 +1,5 @@
 """mplint finds the bugs that appear when Python and PyTorch code crosses a process boundary."""
 
-from __future__ import annotations
-
 import importlib
 
 __version__ = "0.1.0"

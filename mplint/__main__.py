@@ -1,8 +1,14 @@
 """`python -m mplint`."""
 
+import os
 import sys
 
-from mplint.cli import main
-
 if __name__ == "__main__":
+    # `-m` puts the working folder first on the path, where a checked project's `yaml.py` would be run as our import.
+    here = os.getcwd()
+    if sys.argv[1:2] != ["run"] and sys.path[0] == here != os.path.dirname(os.path.dirname(__file__)):
+        del sys.path[0]
+
+    from mplint.cli import main
+
     sys.exit(main())

@@ -62,7 +62,8 @@ def wants_colour(choice: str) -> bool:
 @contextlib.contextmanager
 def progress() -> Iterator[Callable[[str], None] | None]:
     """A function to tell the present step to. On a terminal it shows once the run has lasted a second."""
-    if not _is_terminal(sys.stderr):
+    # Some CI runners give a terminal, and miss an annotation that follows the progress line.
+    if not _is_terminal(sys.stderr) or os.environ.get("CI"):
         yield None
         return
     import threading

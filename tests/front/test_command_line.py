@@ -193,6 +193,11 @@ def test_the_bundled_example(cli):
     assert [(Path(row["filename"]).name, row["code"]) for row in rows] == [("tasks.py", "MP101"), ("train.py", "MP201")]
 
 
+def test_no_file_of_the_project_stands_in_for_a_module(sample, write, python):
+    write({f"{name}.py": "raise SystemExit(7)" for name in ("__future__", "argparse", "json", "libcst", "typing")})
+    assert "Found 2 problems" in python("-m", "mplint").out
+
+
 def test_a_console_that_is_not_utf8(write, python, script):
     write({"数据.py": script})
     run = python("-m", "mplint", PYTHONIOENCODING="ascii")
@@ -215,6 +220,7 @@ def test_progress_shows_on_a_terminal_and_is_wiped(monkeypatch):
 
     screen, terminal = os.openpty()
     monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("CI", raising=False)
     monkeypatch.setattr(console, "PROGRESS_DELAY", 0)
     with open(terminal, "w") as stderr, open(screen, "rb", buffering=0) as shown:
         monkeypatch.setattr(sys, "stderr", stderr)
@@ -222,4 +228,11 @@ def test_progress_shows_on_a_terminal_and_is_wiped(monkeypatch):
             step("parsing 3 files")
             while b"mplint: parsing 3 files" not in shown.read(1000):
                 pass
-        assert shown.read(1000).endswith(b"   \r")
+        os.write(terminal, b"end")
+        rest = b""
+        while not rest.endswith(b"end"):
+            rest += shown.read(1000)
+        assert rest.endswith(b"   \rend")
+        monkeypatch.setenv("CI", "true")
+        with console.progress() as step:
+            assert step is None

@@ -90,7 +90,7 @@ def test_noqa_means_the_same_in_both_tools(write, flake8, found, script):
         {
             "plain.py": script.replace(call, f"{call}  # noqa: MP102"),
             "other_code.py": script.replace(call, f"{call}  # noqa: E501"),
-            "string.py": script.replace("[1, 2]))", "'''\n'''))  # noqa"),
+            "long_string.py": script.replace("[1, 2]))", "'''\n'''))  # noqa"),
             "backslash.py": script.replace("[1, 2]))", "\\\n[]))  # noqa"),
             "whole.py": f"# flake8: noqa\n{script}",
         }
