@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from mplint.fixes.plan import FixPlan
     from mplint.project.tree import Project
 
+__all__ = ["FIXABLE", "FixPlan", "attach_fixes", "fix_project"]
+
 FIXABLE = frozenset(
     {
         "MP101",

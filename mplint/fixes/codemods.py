@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -50,7 +51,13 @@ def propose(project: Project, findings: Sequence[Finding]) -> list[tuple[Finding
     def open_document(path: Path) -> Document:
         return Document(project.source(path))
 
-    return with_deep_stack(lambda: [_propose(Job(project, finding, open_document)) for finding in findings])
+    @functools.cache
+    def files_matching(word: str, pattern: str) -> list[Path]:
+        search, needle = re.compile(pattern.encode()).search, word.encode()
+        return [path for path in project.code_files if needle in (data := project.data(path)) and search(data)]
+
+    jobs = [Job(project, finding, open_document, files_matching) for finding in findings]
+    return with_deep_stack(lambda: list(map(_propose, jobs)))
 
 
 def edits_of(project: Project, path: Path, replacements: Sequence[Replacement]) -> tuple[Edit, ...]:

@@ -26,6 +26,8 @@ class Job:
     project: Project
     finding: Finding
     open: Callable[[Path], Document]
+    #: For a word and a pattern that contains it, the project's code files that match.
+    files_matching: Callable[[str, str], list[Path]]
 
     @property
     def document(self) -> Document:
@@ -51,12 +53,6 @@ class Job:
 
     def locate_expression(self, span: Span | None = None, *, whole: bool = False) -> tuple[Draft, cst.BaseExpression]:
         return self.locate(cst.BaseExpression, span, whole=whole)  # type: ignore[type-abstract]
-
-    def files_matching(self, word: str, pattern: str) -> list[Path]:
-        """The project's files that match `pattern`, which must contain `word`."""
-        search = re.compile(pattern.encode()).search
-        paths, needle = self.project.code_files, word.encode()
-        return [path for path in paths if needle in (data := self.project.data(path)) and search(data)]
 
 
 class Draft:

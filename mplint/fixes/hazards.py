@@ -32,7 +32,7 @@ def name_is_observed(job: Job) -> bool:
 
 
 def check_notebook(job: Job) -> None:
-    if job.document.is_notebook and "every start method" not in job.finding.fails:
+    if job.document.is_notebook and "every platform" not in job.finding.fails:
         raise DeclinedError("a spawned worker cannot import what a notebook defines; move it to a module")
 
 

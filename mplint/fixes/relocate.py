@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 import libcst as cst
@@ -134,11 +135,17 @@ class Relocation:
                 raise DeclinedError(f"`{name}` means something else at module level")
             if not others:
                 lines.append(import_of(small, name) + "\n")
-            if not others and not is_standard(meanings[name]) and not self._is_first_in_guard(small):
+            if not others and not self._is_loaded(meanings[name]) and not self._is_first_in_guard(small):
                 draft.risk(f"`{name}` will be imported with the module")
             if set(meanings) <= {other.node.value for other in writes} and only_small(statement.line_of(small)):
                 spent.append(small)
         return lines, spent
+
+    def _is_loaded(self, qualified: str) -> bool:
+        """Whether importing it with the module brings in no new library."""
+        package = qualified.partition(".")[0]
+        above = self._draft.document.code[: self._statement.start]
+        return is_standard(package) or bool(package and re.search(rf"(?m)^(?:import|from) {package}\b", above))
 
     def _is_first_in_guard(self, small: cst.CSTNode) -> bool:
         """Whether only imports come before it, so that moving it changes nothing for the script."""

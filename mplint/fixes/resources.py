@@ -67,7 +67,7 @@ class _LazyHandle:
         initializer = methods(owner).get("__init__") if owner else None
         pair = assignment(only_small(statement.line_of(call)))
         if not owner or not initializer or not pair or statement.line_of(call) not in initializer.body.body:
-            raise DeclinedError("the handle is not opened by a plain assignment in `__init__`")
+            raise DeclinedError("the fix covers only a handle that a plain assignment in `__init__` opens")
         self._owner, self._initializer, (self._target, self._value) = owner, initializer, pair
         self._is_local = isinstance(self._target, cst.Name)
         if not self._is_local and not re.fullmatch(r"self\.\w+", dotted(self._target)):

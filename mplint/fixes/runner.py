@@ -143,6 +143,9 @@ class Runner:
                 else:
                     middle = len(group) // 2
                     pending += [suspects, others] if suspects and others else [group[middle:], group[:middle]]
+        # A fix that failed in an earlier round gets another try once its file has changed.
+        changed = {rewrite.path for _, rewrite in accepted}
+        self._rejected = {key: reason for key, reason in self._rejected.items() if key[0][0] not in changed}
         self._remember(keys, failures, {(finding.code, finding.span) for finding, _ in accepted})
         return result
 

@@ -17,6 +17,15 @@ from mplint.project.documents import mappings
 
 # The options that are errors without workers, and the value that turns each off.
 _OPTIONS = {"persistent_workers": "False", "prefetch_factor": "None", "timeout": "0", "multiprocessing_context": "None"}
+# Which loader reads a config is seldom known, so any of these in the project's code rules out a count of 0 there.
+_NEEDS_WORKERS = {
+    "persistent_workers": r"""persistent_workers['"]?\s*[=:]\s*True\s*[,)}\n]""",
+    "prefetch_factor": r"""prefetch_factor['"]?\s*[=:]\s*\d+\s*[,)}\n]""",
+    "multiprocessing_context": r"multiprocessing_context\s*=\s*(?!None)[^\s,)]+\)?\s*[,)\n]",
+    "timeout": r"Loader\((?:[^()]|\([^()]*\))*\btimeout\s*=\s*[1-9]\d*\s*[,)]",
+    "worker_init_fn": r"worker_init_fn\s*=\s*(?!None)\w",
+    "get_worker_info": r"(?s)\A(?!.*(?:info|worker)\w*(?:\(\))? is (?:not )?None|.*if (?:not )?\w*info\b)",
+}
 _CONFIG_VALUES = {"False": "false", "None": "null", "0": "0"}
 _NEEDS_NO_PARENTHESES = cst.Arg | cst.Assign | cst.AnnAssign | cst.Param | cst.DictElement | cst.Return | cst.Element
 
@@ -142,11 +151,9 @@ def _fix_config(job: Job) -> Rewrite:
     digits = re.compile(r"\+?\d[\d_]*$").search(text.text, start, end)
     if not digits or text.text[digits.start() - 1].isalpha():
         raise DeclinedError("the count is not written as a plain number")
-    for own, call in _loaders(job):
-        count = argument(call, "num_workers", 5)
-        for name, value in _active_options(dict(_keywords(call))):
-            if not count or not _follows_count(own, value, count):
-                raise DeclinedError(f"a loader in {own.document.path.name} sets `{name}`, an error without workers")
+    for word, pattern in _NEEDS_WORKERS.items():
+        for path in job.files_matching(word, pattern):
+            raise DeclinedError(f"{path.name} uses `{word}`, which needs workers, and a config applies on Linux too")
     replacements = (Replacement(digits.start(), end, "0"), *_config_options(job, text.text, end))
     return Rewrite(span.path, "Set the count to 0", replacements, "a config file applies on Linux too")
 

@@ -98,6 +98,20 @@ def test_closures_hidden_in_a_closure_are_followed(tmp_path):
     assert run_script(tmp_path, fix_twice(tmp_path), "spawn") == "['3', '6']\n"
 
 
+def test_guard_and_lambda_that_depend_on_each_other(tmp_path):
+    source = """
+        from multiprocessing import Process
+
+        child = Process(target=lambda: print(scale))
+        scale = len("abc")
+        print("starting")
+        child.start()
+        child.join()
+    """
+    (tmp_path / "main.py").write_text(clean(source))
+    assert run_script(tmp_path, fix_twice(tmp_path), "spawn") == "starting\n3\n"
+
+
 def test_closure_over_a_lock_is_left_alone(tmp_path):
     source = """
         import multiprocessing, threading

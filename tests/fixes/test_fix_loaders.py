@@ -207,7 +207,8 @@ def test_option_in_another_file_declines(tmp_path):
     files = {"other.py": "DataLoader(d, num_workers=N, persistent_workers=True)\n"}
     for name, source in (("main.py", "N = «2»\n"), ("c.yaml", "num_workers: «2»\n")):
         outcome = fix_marked(tmp_path, "MP401", source, name=name, files=files, loaders=[["other.py", 1, 1]])
-        assert "sets `persistent_workers`" in outcome.reason
+        assert "other.py" in outcome.reason
+        assert "`persistent_workers`" in outcome.reason
 
 
 @pytest.mark.parametrize(
