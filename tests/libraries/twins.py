@@ -10,7 +10,7 @@ import re
 import sys
 import tempfile
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mplint.runtime.examples import Example, Failure
@@ -30,6 +30,8 @@ class Twin:
     #: For a run: a start method under which the faulty program fails, and a pattern in its standard error.
     method: str = "spawn"
     error: str = ""
+    #: By "faulty" or "safe", why mplint still gets that program wrong.
+    gap: dict[str, str] = field(default_factory=dict)
 
     @property
     def faulty(self):

@@ -1,12 +1,12 @@
 """Every rule's examples do what the rule says when they are run, linted and fixed."""
 
-import json
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+import mplint
 from mplint.runtime import trial
 from mplint.runtime.confirm import confirmable_rules
 from mplint.runtime.examples import examples_of
@@ -34,11 +34,8 @@ def project_of(example, program, folder):
     return folder
 
 
-def reported_codes(folder, *options):
-    command = [sys.executable, "-m", "mplint", "--no-cache", "--output-format", "json", *options, "."]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode in (0, 1), done.stderr
-    return {finding["code"] for finding in json.loads(done.stdout)}
+def reported_codes(folder):
+    return {finding.code for finding in mplint.check(folder, cache=False)}
 
 
 def test_every_program_is_described():
@@ -77,7 +74,9 @@ def test_the_good_program_is_not(example, tmp_path):
     [pytest.param(example, id=name_of(example), marks=gpu_marks(example)) for example in EXAMPLES if example.fixable],
 )
 def test_the_fixed_program_runs_where_it_failed(example, machine, tmp_path):
-    assert reported_codes(project_of(example, example.bad, tmp_path), "--fix", "--unsafe-fixes") == set()
+    command = [sys.executable, "-m", "mplint", "--no-cache", "--fix", "--unsafe-fixes", "."]
+    done = subprocess.run(command, cwd=project_of(example, example.bad, tmp_path), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
     for method in (method for failure in example.fails for method in failure.under):
         if reason := trial.reason_not_to_run(example, method, machine):
             pytest.skip(f"fixed, but not run: {reason}")
