@@ -15,19 +15,19 @@ None: how the value should reach the worker is the author's choice.
 
 from collections.abc import Iterator
 
-from mplint.crossings.parent_state import lost_logging, stale_globals
+from mplint.crossings.parent_state import ParentState
 from mplint.crossings.program import Program
 from mplint.crossings.worlds import FRESH, REIMPORTING
 from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:
-    traces = program.traces
+    traces, state = program.traces, ParentState(program)
     for crossing in program.crossings:
         if crossing.is_presumed:
             continue
-        logs = [] if crossing.boundary.datasets else list(lost_logging(program, crossing))
-        for stale in (*stale_globals(program, crossing), *logs):
+        logs = [] if crossing.boundary.datasets else list(state.lost_logging(crossing))
+        for stale in (*state.stale_globals(crossing), *logs):
             read, frame, write = stale
             is_sent_along = crossing.serializer == "cloudpickle" and not program.is_imported(read.module)
             settings = program.where_run(crossing, read, frame, *REIMPORTING, FRESH)

@@ -16,7 +16,6 @@ None: how the seed should follow from the worker is the author's choice.
 from collections.abc import Iterator
 
 from mplint.crossings.crossing import Crossing
-from mplint.crossings.parent_state import with_initializer
 from mplint.crossings.program import Program
 from mplint.crossings.shared import may_hold, notes_for, reseeds, shared_uses
 from mplint.crossings.worlds import FORK
@@ -30,7 +29,7 @@ def check(program: Program) -> Iterator[Finding]:
     has_hook = any(program.code.index.files(word) for word in ("worker_init_fn", "get_worker_info"))
     for crossing in program.crossings:
         if may_hold(program, crossing, "random") and not (crossing.is_presumed and has_hook):
-            if not any(map(reseeds, with_initializer(program, crossing))) and crossing.is_resolved("worker_init_fn"):
+            if not any(map(reseeds, program.with_initializer(crossing))) and crossing.is_resolved("worker_init_fn"):
                 yield from _generators(program, crossing)
                 yield from _global_state(program, crossing)
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mplint.crossings.crossing import Crossing, PresumedCrossing
+from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import self_parameter
 from mplint.flow.uses import NEAR, calls_of
-from mplint.flow.values import Call, Caller, Class, Frame, Instance, Member, Object, Trail, Value, Values, add
+from mplint.flow.values import Call, Caller, Class, Constant, Frame, Instance, Member, Object, Trail, Value, Values, add
 from mplint.models.paths import Use
 from mplint.syntax.facts import Node, Op
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from mplint.crossings.program import Program
 
 _LOADER = "torch.utils.data.DataLoader"
+_FEW_CONTEXTS = 4
 _DATASETS = ("torch.utils.data.Dataset", "torch.utils.data.IterableDataset")
 
 
@@ -52,13 +54,28 @@ class Discovery:
                     unmade += self.of_subject(Instance(cls, None))
             sites.update(dict.fromkeys(self._method_calls(name, origins)))
         sites.update(dict.fromkeys(self._calls_by_name()))
-        found = []
-        for site in sorted(sites, key=lambda node: node.place):
-            if self.at(site, self._flow.frames.open(site.scope)):
-                found += [
-                    crossing for frame in self._flow.callers.contexts(site.scope) for crossing in self.at(site, frame)
-                ]
+        found = [crossing for site in sorted(sites, key=lambda node: node.place) for crossing in self._by_caller(site)]
         return list(dict.fromkeys([*found, *unmade]))
+
+    def _by_caller(self, site: Node) -> list[Crossing]:
+        """The site's crossings, one for each way to it unless there are many that all behave alike."""
+        merged = self.at(site, self._flow.frames.open(site.scope))
+        if not any(crossing.may_have_workers or crossing.boundary.iterates for crossing in merged):
+            return merged
+        frames = self._flow.callers.contexts(site.scope)
+        if len(frames) > _FEW_CONTEXTS and self._is_uniform(site, merged):
+            return merged
+        return [crossing for frame in frames for crossing in self.at(site, frame)]
+
+    def _is_uniform(self, site: Node, merged: list[Crossing]) -> bool:
+        """Whether no caller can turn the workers off, or choose how they start."""
+        if len(merged) > 1 or len(self._flow.values(site.parts[0])) > 1:
+            return False
+        if any(guard.op in (Op.WHEN, Op.UNLESS) and depends_on_parameter(guard) for guard in site.guards()):
+            return False
+        (crossing,) = merged
+        is_off = any(isinstance(count, Constant) and not count.value for count in crossing.count_values)
+        return not is_off and not crossing.is_given(crossing.boundary.context)
 
     def _origins(self, name: str) -> tuple[list[Node], list[Class]]:
         """Where objects of this type come from, and the project's subclasses of it."""

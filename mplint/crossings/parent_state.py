@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.running import Running
 from mplint.flow.containers import MUTATORS
-from mplint.flow.uses import NEAR, calls_of
-from mplint.flow.values import Class, Container, Frame, ModuleValue
+from mplint.flow.uses import calls_of
+from mplint.flow.values import Container, Frame, ModuleValue
 from mplint.syntax.facts import Module, Node, Op
 
 _DROPPED_BY_DEFAULT = ("debug", "info")
 _LOG_METHODS = (*_DROPPED_BY_DEFAULT, "warning", "error", "exception", "critical")
+_MAX_IMPORTS = 4
+# How another module changes a global: `m.name = ...`, `name[key] = ...`, `name.add(...)`, `name.field = ...`.
+_CHANGED = r"{}(?:(?<=\.{}) *=[^=]|\[.*\] *=[^=]|\.\w+ *=[^=]|\.(?:" + "|".join(sorted(MUTATORS)) + r")\()"
 
 
 class StaleRead(NamedTuple):
@@ -24,120 +26,132 @@ class StaleRead(NamedTuple):
     write: Node
 
 
-def stale_globals(program: Program, crossing: Crossing) -> Iterator[StaleRead]:
-    code = program.worker_code(crossing)
-    seen: set[tuple[Module, str, str]] = set()
-    for read, frame in code.nodes(Op.NAME):
-        if read.parts:
-            continue
-        for module, name, attribute, node in _globals_read(program, read):
-            if (module, name, attribute) not in seen:
-                seen.add((module, name, attribute))
-                writes = _writes(program, module, name, attribute)
-                if write := _only_in_parent(program, crossing, writes):
-                    yield StaleRead(node, frame, write)
+class Global(NamedTuple):
+    module: Module
+    name: str
+    #: Reached by `from module import name`, so rebinding it there changes nothing here.
+    is_copied: bool = False
 
 
-def _globals_read(program: Program, read: Node) -> Iterator[tuple[Module, str, str, Node]]:
-    """The global behind a name, and the attribute that is read from it, if any."""
-    flow, module, name = program.flow, read.module, read.text
-    if any(user.op in (Op.SET_ITEM, Op.STORE) and user.parts[0] is read for user in read.users):
-        return
-    attribute = next((user for user in read.users if user.op is Op.ATTR), None)
-    if attribute is not None and attribute.text in MUTATORS:
-        return
-    bindings = flow.names.bindings(module, name)
-    if bindings:
-        yield module, name, attribute.text if attribute else "", read
-    for imported in (b.parts[0] for b in bindings if b.op is Op.BIND and b.parts[0].op is Op.IMPORT):
-        for value in flow.values(imported):
-            if isinstance(value, ModuleValue) and attribute and (owner := _module(program, value)):
-                yield owner, attribute.text, "", attribute
-            elif isinstance(value, Container) and not value.call.site.scope.is_function:
-                binding = next((user for user in value.call.site.users if user.op is Op.BIND), None)
-                yield from [(binding.module, binding.text, "[]", read)] if binding else []
-            elif isinstance(value, Class) and attribute:
-                yield value.scope.module, value.scope.name, attribute.text, attribute
+class ParentState:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._flow = program.flow
+        self._changes: dict[tuple[Module, str], list[Node]] = {}
 
+    def stale_globals(self, crossing: Crossing) -> Iterator[StaleRead]:
+        seen: set[tuple[Global, str]] = set()
+        for name, frame in self._program.worker_code(crossing).nodes(Op.NAME):
+            for variable, read in () if name.parts else self._globals_behind(name, Global(name.module, name.text), 0):
+                field = next((user.text for user in read.users if user.op is Op.ATTR), "")
+                is_write = field in MUTATORS or any(_is_written_through(read, user) for user in read.users)
+                if not is_write and (variable, field) not in seen:
+                    seen.add((variable, field))
+                    writes = [write for write in self._writes(variable) if _affects(write, variable, field)]
+                    if write := self._only_in_parent(crossing, writes):
+                        yield StaleRead(read, frame, write)
 
-def _module(program: Program, value: ModuleValue) -> Module | None:
-    file = program.code.modules.file(value.path)
-    return program.code.module(file) if file else None
-
-
-def _writes(program: Program, module: Module, name: str, attribute: str) -> list[Node]:
-    """What changes the global after the import: rebinding it, filling it, or setting that attribute."""
-    flow = program.flow
-    bindings = [node for node in module.named(name, Op.BIND) if node.value or node.scope.kind == "module"]
-    found = (
-        [node for node in bindings if node.value or program.order.under_main_guard(node)] if attribute != "[]" else []
-    )
-    changes = rf"\[.*\] *=[^=]|\.(?:{'|'.join(sorted(MUTATORS))})\(|\.{re.escape(attribute)} *=[^=]"
-    pattern = rf"\b{name}(?:{changes})|\.(?<!self\.){name} *=[^=]"
-    if not program.code.index.matching(program.code.index.files(name)[:200], pattern):
-        return found
-    for binding in (node for node in bindings if node not in found and node.parts[0].op is not Op.IMPORT):
-        values = flow.values(binding)
-        is_container = any(isinstance(value, Container) for value in values)
-        for holder, user in flow.uses.of(binding, NEAR - 1):
-            if holder.text != name or user.parts[0] is not holder:
+    def _globals_behind(self, read: Node, variable: Global, depth: int) -> Iterator[tuple[Global, Node]]:
+        """The global that a name is, and those that it imports or that are read from the module which it is."""
+        code = self._program.code
+        bindings = self._flow.names.bindings(variable.module, variable.name)
+        yield from [(variable, read)] if bindings else []
+        for imported in (part for binding in bindings for part in binding.parts if part.op is Op.IMPORT):
+            if depth >= _MAX_IMPORTS or not (
+                target := code.modules.resolve(imported.module.path, imported.text, str(imported.value or ""))
+            ):
                 continue
-            if user.op is Op.STORE and user.text == attribute:
-                found.append(user)
-            elif is_container and (user.op is Op.SET_ITEM or (user.op is Op.ATTR and user.text in MUTATORS)):
-                found += [user] if user.op is Op.SET_ITEM else calls_of(user)
-        for other in flow.search.importers(binding) if attribute != "[]" else ():
-            stores = other.named(name, Op.STORE)
-            found += [s for s in stores if any(_is_module(program, v, module) for v in flow.values(s.parts[0]))]
-    return found
+            modules = [value.path for value in self._flow.values(imported) if isinstance(value, ModuleValue)]
+            if (file := code.modules.file(modules[0] if modules else target)) and (module := code.module(file)):
+                for attribute in (user for user in read.users if user.op is Op.ATTR and modules):
+                    yield from self._globals_behind(attribute, Global(module, attribute.text), depth + 1)
+                if not modules:
+                    yield from self._globals_behind(read, Global(module, str(imported.value), True), depth + 1)
 
+    def _writes(self, variable: Global) -> list[Node]:
+        """What may change the global after the import: rebinding it, filling it, or setting a field of it."""
+        module, name, _ = variable
+        if (module, name) not in self._changes:
+            order = self._program.order
+            bindings = [node for node in module.named(name, Op.BIND) if node.value or node.scope.kind == "module"]
+            found = [node for node in bindings if node.value or order.under_main_guard(node)]
+            at_import = [node for node in bindings if node not in found]
+            if any(node.parts[0].op not in (Op.IMPORT, Op.FUNCTION) for node in at_import):
+                found += self._changes_to(at_import[-1])
+            self._changes[module, name] = found
+        return self._changes[module, name]
 
-def _is_module(program: Program, value: object, module: Module) -> bool:
-    return isinstance(value, ModuleValue) and program.code.modules.file(value.path) == module.path
+    def _changes_to(self, binding: Node) -> Iterator[Node]:
+        flow, name, index = self._flow, binding.text, self._program.code.index
+        reads = [
+            read for read in binding.module.named(name, Op.NAME) if not any(p.scope.is_function for p in read.parts)
+        ]
+        others = flow.search.importer_paths(binding)
+        for other in flow.code.each(index.matching(others, _CHANGED.replace("{}", re.escape(name)))):
+            for store in other.named(name, Op.STORE):
+                owners = flow.values(store.parts[0]) if store.parts[0].text != "self" else {}
+                if any(
+                    isinstance(o, ModuleValue) and flow.code.modules.file(o.path) == binding.module.path for o in owners
+                ):
+                    yield store
+            candidates = [
+                r for r in (*other.named(name, Op.NAME), *other.named(name, Op.ATTR)) if any(self._changes_by(r))
+            ]
+            reads += [read for read in candidates if flow.values(read).keys() & flow.values(binding).keys()]
+        for change in (change for read in reads for change in self._changes_by(read)):
+            if change.op is Op.STORE or any(isinstance(value, Container) for value in flow.values(binding)):
+                yield change
 
+    def _changes_by(self, read: Node) -> Iterator[Node]:
+        for user in read.users:
+            if _is_written_through(read, user):
+                yield user
+            elif user.op is Op.ATTR and user.text in MUTATORS:
+                yield from calls_of(user)
 
-def _only_in_parent(program: Program, crossing: Crossing, writes: list[Node]) -> Node | None:
-    """The first write that the parent makes beforehand, if neither the import nor the worker makes any."""
-    order, frames = program.order, program.flow.frames
-    if not writes or any(
-        write.scope in code.scopes for code in with_initializer(program, crossing) for write in writes
-    ):
-        return None
-    parents = [
-        w for w in writes if not any(order.at_import(w)) and order.surely_precedes(w, frames.open(w.scope), crossing)
-    ]
-    return parents[0] if parents else None
+    def _only_in_parent(self, crossing: Crossing, writes: list[Node]) -> Node | None:
+        """The first write that the parent makes beforehand, if neither the import nor the worker makes any."""
+        order, frames = self._program.order, self._flow.frames
+        if not writes or any(
+            w.scope in code.scopes for code in self._program.with_initializer(crossing) for w in writes
+        ):
+            return None
+        late = (write for write in writes if not any(order.at_import(write)))
+        return next((write for write in late if order.surely_precedes(write, frames.open(write.scope), crossing)), None)
 
-
-def with_initializer(program: Program, crossing: Crossing) -> list[Running]:
-    """The worker's code: the task's, and that of the pool's initializer."""
-    pools = program.discovery.of_subject(crossing.use.subject) if crossing.boundary.of and crossing.use.subject else []
-    return [program.worker_code(each) for each in (crossing, *pools)]
-
-
-def lost_logging(program: Program, crossing: Crossing) -> Iterator[StaleRead]:
-    """The first log call of the worker that goes nowhere, because only the parent configures logging."""
-    code, names = program.worker_code(crossing), program.names("configures-logging")
-    logs = [(call, frame) for call, frame in code.method_calls(*_LOG_METHODS) if _is_log_call(program, call, frame)]
-    setups = (
-        [call for call in program.references.calls(names) if program.is_call_of(call, None, *names)] if logs else []
-    )
-    configures = ("addHandler", "basicConfig", "dictConfig", "fileConfig")
-    if not setups or any(next(each.method_calls(*configures), None) for each in with_initializer(program, crossing)):
-        return
-    if any(any(program.order.at_import(setup)) for setup in setups) or not (
-        setup := _only_in_parent(program, crossing, setups)
-    ):
-        return
-    has_own_handlers = setup.keyword("filename") or setup.keyword("handlers") or setup.parts[0].text != "basicConfig"
-    level = setup.keyword("level")
-    shown = ["info"] + ["debug"] * (level is not None and "DEBUG" in (level.text, level.value)) if level else []
-    for call, frame in logs:
-        if call.parts[0].text in shown or (has_own_handlers and call.parts[0].text not in _DROPPED_BY_DEFAULT):
-            yield StaleRead(call, frame, setup)
+    def lost_logging(self, crossing: Crossing) -> Iterator[StaleRead]:
+        """The first log call of the worker that goes nowhere, because only the parent configures logging."""
+        program = self._program
+        code, names = program.worker_code(crossing), program.names("configures-logging")
+        logs = [(call, frame) for call, frame in code.method_calls(*_LOG_METHODS) if self._is_log_call(call, frame)]
+        setups = [c for c in program.references.calls(names) if program.is_call_of(c, None, *names)] if logs else []
+        configures = ("addHandler", "basicConfig", "dictConfig", "fileConfig")
+        if not setups or any(any(each.method_calls(*configures)) for each in program.with_initializer(crossing)):
             return
+        setup = self._only_in_parent(crossing, setups)
+        if setup is None or any(any(program.order.at_import(other)) for other in setups):
+            return
+        has_handlers = setup.keyword("filename") or setup.keyword("handlers") or setup.parts[0].text != "basicConfig"
+        level = setup.keyword("level")
+        shown = (
+            {"INFO": ("info",), "DEBUG": _DROPPED_BY_DEFAULT}.get(level.text or str(level.value), ()) if level else ()
+        )
+        for call, frame in logs:
+            if call.parts[0].text in shown or (has_handlers and call.parts[0].text not in _DROPPED_BY_DEFAULT):
+                yield StaleRead(call, frame, setup)
+                return
+
+    def _is_log_call(self, call: Node, frame: Frame) -> bool:
+        owners = self._flow.values(call.parts[0].parts[0], frame)
+        return any(self._program.is_named(o, "logging") or self._program.objects.has(o, "logger") for o in owners)
 
 
-def _is_log_call(program: Program, call: Node, frame: Frame) -> bool:
-    owners = program.flow.values(call.parts[0].parts[0], frame)
-    return any(program.is_named(owner, "logging") or program.objects.has(owner, "logger") for owner in owners)
+def _is_written_through(read: Node, user: Node) -> bool:
+    return user.op in (Op.SET_ITEM, Op.STORE) and user.parts[0] is read
+
+
+def _affects(write: Node, variable: Global, field: str) -> bool:
+    is_rebinding = write.op is Op.BIND or (write.op is Op.STORE and write.text == variable.name != field)
+    if is_rebinding:
+        return not variable.is_copied
+    return write.op is not Op.STORE or write.text == field

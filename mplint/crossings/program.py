@@ -111,6 +111,12 @@ class Program:
             self._worker_code[key] = Running(self.flow, key)
         return self._worker_code[key]
 
+    def with_initializer(self, crossing: Crossing) -> list[Running]:
+        """The worker's code: the task's, and that of the pool's initializer."""
+        subject = crossing.use.subject
+        pools = self.discovery.of_subject(subject) if crossing.boundary.of and subject else []
+        return [self.worker_code(each) for each in (crossing, *pools)]
+
     @functools.cached_property
     def start_sites(self) -> dict[Scope, dict[Node, None]]:
         """By scope, the calls and loops that may start processes."""

@@ -74,7 +74,7 @@ class Callers(Part):
                 has_self = scope.owner and self_parameter(scope) and not takes_class(scope)
                 made = self.family_instances(scope.owner) if scope.owner and has_self else []
                 found += [self.flow.classes.frame_on(scope, instance) for instance in made] or [entered]
-            elif any(_depends_on_parameter(part) for part in site.parts):
+            elif any(depends_on_parameter(part) for part in site.parts):
                 for outer in self.contexts(site.scope, depth - 1):
                     found += [frame for frame in self.flow.calls.callees(site, outer) if frame.scope is scope]
             else:
@@ -200,5 +200,5 @@ def _may_call_special(holder: Node, user: Node, name: str) -> bool:
     return user.parts[0] is holder and user.op in SPECIAL_METHODS and name.startswith("__")
 
 
-def _depends_on_parameter(node: Node, depth: int = 6) -> bool:
-    return node.op is Op.PARAM or (depth > 0 and any(_depends_on_parameter(part, depth - 1) for part in node.parts))
+def depends_on_parameter(node: Node, depth: int = 6) -> bool:
+    return node.op is Op.PARAM or (depth > 0 and any(depends_on_parameter(part, depth - 1) for part in node.parts))

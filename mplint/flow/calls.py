@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mplint.flow.attributes import is_property
-from mplint.flow.classes import self_parameter
+from mplint.flow.classes import self_class, self_parameter
 from mplint.flow.part import Part
 from mplint.flow.solver import query
 from mplint.flow.values import (
@@ -35,6 +35,7 @@ from mplint.syntax.facts import Node, Op
 #: The method that Python calls for each kind of expression on an instance.
 SPECIAL_METHODS = {Op.ITEM: "__getitem__", Op.ELEMENT: "__iter__", Op.ENTER: "__enter__", Op.WITH: "__enter__"}
 _BUILTIN_METHODS = {"builtins.len": "__len__", "builtins.iter": "__iter__", "builtins.next": "__next__"}
+_CONTAINER_METHODS = frozenset([*dir(list), *dir(dict), *dir(set), *dir(str)])
 _MAX_WRAPPERS = 4
 
 
@@ -135,7 +136,8 @@ class Calls(Part):
         """The frames that this node enters: by a call, a property, a special method or a library's callback."""
         flow = self.flow
         if node.op is Op.CALL:
-            return self.frames_of(flow.values(node.parts[0], frame), self.frames.call(node, frame))
+            callees = flow.values(node.parts[0], frame) if self.may_matter(node) else {}
+            return self.frames_of(callees, self.frames.call(node, frame))
         found: dict[Frame, None] = {}
         call = Call(node, frame, ())
         for owner in flow.values(node.parts[0], frame):
@@ -146,6 +148,17 @@ class Calls(Part):
             if method is not None and (node.op is not Op.ATTR or is_property(method)):
                 found |= self.frames_of(flow.attributes.of(owner, name), call)
         return found
+
+    def may_matter(self, call: Node) -> bool:
+        """False for a method that nothing defines or models. Working out its receiver would be wasted."""
+        callee = root = call.parts[0]
+        if callee.op is not Op.ATTR or self.flow.library.has_method(callee.text):
+            return True
+        while root.op is Op.ATTR:
+            root = root.parts[0]
+        is_global = root.op is Op.NAME and (not root.parts or any(part.op is Op.IMPORT for part in root.parts[0].parts))
+        is_stored = self_class(root) is not None and callee.text not in _CONTAINER_METHODS
+        return is_global or is_stored or self.flow.code.index.defines(callee.text)
 
     def frames_of(self, callees: Values, call: Call, depth: int = 0) -> dict[Frame, None]:
         """The frames that calling any of these values enters."""

@@ -42,6 +42,9 @@ class Library(Protocol):
     def passes_on(self, callee: Value) -> bool:
         """Whether the result of calling this may be, or hold, its arguments."""
 
+    def has_method(self, name: str) -> bool:
+        """Whether a model has a method of this name that calls back or passes its arguments on."""
+
     def keeps_receiver(self, method: str) -> bool:
         """Whether some library's method of this name returns the object that it is called on."""
 

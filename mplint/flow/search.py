@@ -33,21 +33,25 @@ class Search:
 
     def importers(self, binding: Node) -> Iterator[Module]:
         """The other modules that may use this global."""
+        return self._code.each(self.importer_paths(binding))
+
+    def importer_paths(self, binding: Node) -> list[Path]:
         path, name = binding.module.path, binding.text
         if (path, name) not in self._importers:
             users = [user for user in self._index.files(name) if user != path]
+            word = re.escape(name)
             stems = self._exporting_stems(path) if users else []
             users = [user for user in users if any(self._may_import(user, module) for module in stems)]
-            users = self._index.matching(users, rf"(?<!def )(?<!class )\b{re.escape(name)}\b")
+            users = self._index.matching(users, rf"{word}\b(?<!\w{word})(?<!def {word})(?<!class {word})")
             self._importers[path, name] = self._nearest(users, binding, f"uses of `{name}`")
-        return self._code.each(self._importers[path, name])
+        return self._importers[path, name]
 
     def members(self, at: Node, name: str, classes: Iterable[Scope], *, stored: bool = False) -> Iterator[Module]:
         """The modules that may use this attribute of an instance of these classes, or store it from outside."""
         classes = tuple(classes)
         key = at.module, name, classes, stored
         if key not in self._members:
-            pattern = r"\.(?<!\bself\.){}\s*=[^=]" if stored else r"""\.{}\b|, *["']{}["']"""
+            pattern = r"\.{}(?<!\bself\.{})\s*=[^=]" if stored else r"""{}(?:(?<=\.{})\b|(?<=, ["']{})["'])"""
             paths = self._index.files(name)
             if self._index.total_bytes > SMALL_PROJECT_BYTES and len(paths) > 4 * MAX_FILES:
                 paths = self._related(paths, at, classes)

@@ -195,7 +195,7 @@ class Uses(Part):
             yield from ((alias, True, cost) for alias, cost in self._aliases(callee.parts[0], may_jump))
             if callee.text in ("append", "extend", "setdefault"):
                 return
-        if not may_jump:
+        if not may_jump or not flow.calls.may_matter(call):
             return
         for value in flow.values(callee):
             if isinstance(value, External) and flow.builtins.passes_on(value.name):

@@ -261,6 +261,9 @@ class Models:
         model = self.registry.object(callee.name) if isinstance(callee, External) else None
         return model is not None and bool(model.yields or model.wraps or "function" in model.params)
 
+    def has_method(self, name: str) -> bool:
+        return name in self.registry.methods
+
     def keeps_receiver(self, method: str) -> bool:
         return method in self.registry.names("module-methods") or method in self.registry.fluent_methods
 

@@ -57,7 +57,8 @@ class Use:
             return found
         if name == "self":
             return {subject: None} if subject else {}
-        if name not in self.params and subject and name in self.objects.model(subject).params:
+        is_own = name in self.params or ("**" in self.params and self.call.site.keyword(name))
+        if not is_own and subject and name in self.objects.model(subject).params:
             return flow.attributes.of(subject, name)
         if name in self.params or "**" in self.params:
             return find_argument(flow, self.call, self.params, name)

@@ -58,6 +58,8 @@ class Registry:
         named += [name for names in self._lists.values() for name in names if "." in name]
         self._known = {name.rsplit(".", parts)[0] for name in named for parts in range(name.count(".") + 1)}
         self.fluent_methods = {name for model in self.objects for name, gives in model.gives.items() if gives == "self"}
+        self.methods = {name.rpartition(".")[2] for _, name in self._by_call} | {"__init__"}
+        self.methods |= {name for model in self.objects for name, gives in model.gives.items() if gives == "arguments"}
         self.canonical = functools.cache(self._canonical)
 
     def names(self, key: str) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ _PROSE = re.compile(
     re.DOTALL,
 )
 _CLASS = re.compile(rb"class\s+([\w\x80-\xff]+)\s*(?:\[[^\]]*\]\s*)?\(((?:[^()]|\([^()]*\))*)\)\s*:")
+_DEFINITIONS = (re.compile(rb"def +([\w\x80-\xff]+)"), re.compile(rb"class +([\w\x80-\xff]+)"))
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 #: Past this many files, a search does not pay to tell code from comments.
 _MOST_FILES_TO_STRIP = 150
@@ -47,6 +49,14 @@ class WordIndex:
         if word not in self._sets:
             self._sets[word] = frozenset(self.files(word))
         return path in self._sets[word]
+
+    def defines(self, name: str) -> bool:
+        """Whether any file has a function or class of this name."""
+        return name.encode(errors="replace") in self._definitions
+
+    @functools.cached_property
+    def _definitions(self) -> set[bytes]:
+        return {name for data in self._data.values() for pattern in _DEFINITIONS for name in pattern.findall(data)}
 
     def code(self, path: Path) -> bytes:
         """The file without its comments and docstrings."""
