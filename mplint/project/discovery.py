@@ -82,6 +82,8 @@ def _existing(given: str | os.PathLike[str], overlay: Mapping[Path, bytes]) -> P
     folder = os.path.dirname(name.rstrip("/" + os.sep))
     try:
         siblings = [os.path.join(folder, entry) for entry in sorted(os.listdir(folder or "."))]
+    except PermissionError as error:
+        raise SettingsError(f"`{name}` cannot be read: {error.strerror}") from None
     except (OSError, ValueError):
         siblings = []
     raise SettingsError(f"no such file or folder: `{name}`{did_you_mean(name, siblings)}")

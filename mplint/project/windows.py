@@ -25,7 +25,7 @@ _SPAWN_AWARE = (
 _DRIVE_PATH = r"[A-Za-z]:(?:\\{1,2}|/)(?![nt]\b|[sdwSDW][*+?{])[\w$][^\n\"'*?<>|]*"
 # Where a portable program looks for tools, and paths that stand for the reader's own.
 _NO_DATA_PATH = r"(?i)^.:[\\/]+(?:program ?files|programdata|windows\b)|path[\\/_]+to\b|\byour|\bexample|\.(?:exe|dll)$"
-_POSIX_PATH = r"""["']/(?:home|usr|mnt|opt|data|tmp|var|srv|scratch|content|Users)\b"""
+_POSIX_PATH = r"""["']/(?:home|usr|etc|mnt|opt|data|tmp|var|srv|scratch|content|Users)\b"""
 _PLATFORM_TEST = r"(?i)platform|os\.name|windows|win32|\bis_?win|\bos\.sep|\bexists\(|\bis_?dir\("
 _NOT_A_USE = r"\b(?:help|metavar|description|epilog|placeholder|example)\s*=\s*\(?\s*[rRfF]?$"
 _MERE_TEXT = r"\s*(?:assert|raise|print)\b|.*\b(?:re\.\w+|startswith|replace|PureWindowsPath|assert\w+)\("

@@ -127,3 +127,12 @@ def test_a_missing_path_suggests_the_nearest(write):
     write({"source/a.py": ""})
     with pytest.raises(SettingsError, match=r"no such file or folder: `sorce`; did you mean `source`\?"):
         discover(["sorce"])
+
+
+def test_a_path_in_a_closed_folder_is_not_called_missing(monkeypatch):
+    def refuse(_):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch, pytest.raises(SettingsError, match="cannot be read: Permission denied"):
+        patch.setattr(os, "listdir", refuse)
+        discover(["closed/a.py"])

@@ -138,6 +138,7 @@ def test_windows_hints(write, files, hinted):
         "tool = 'C:\\\\Program Files\\\\x'",
         "if os.name == 'posix':\n    root = data\nelse:\n    if a:\n        root = 'D:/data'",
         "root = 'D:/data' if WINDOWS else data",
+        "sources = ['/etc/a.cfg', r'c:\\a\\a.cfg']",
         "roots = ['D:/data', '/mnt/data']",
     ],
 )
