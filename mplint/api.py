@@ -29,7 +29,6 @@ def check(
     """The findings in these files and folders, sorted, as `mplint check` reports them. No file is changed.
 
     The project's settings apply, and the keywords act as the options of the same names do.
-    With `jobs` above 1 this starts processes, so the calling script needs a `__main__` guard.
     Raises `SettingsError` for a wrong path, keyword or setting.
     """
 

@@ -99,7 +99,7 @@ def _analyse(paths: list[str], options: argparse.Namespace, overlay: Mapping[Pat
     table = _Table(paths=[str(absolute(path)) for path in paths], findings={}, failures={})
     disabled = sorted(rules().keys() - _enabled_codes(options))
     jobs = default_jobs() if getattr(options.jobs, "is_auto", True) else max(options.jobs.n_jobs, 1)
-    # flake8's workers are daemons, which may start no process.
+    # Inside one of flake8's workers, the other cores are taken.
     effort = Effort(1 if multiprocessing.parent_process() else jobs, open_store())
     try:
         scopes = discover(paths, lambda settings: settings.overridden(ignore=disabled), overlay=overlay)

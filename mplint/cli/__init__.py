@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 from collections.abc import Sequence
 
@@ -15,9 +14,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # These run the user's code, in an environment that may hold none of the checker's dependencies.
         status: int = importlib.import_module(f"mplint.runtime.{arguments[0]}").main(arguments[1:])
         return status
-    if argv is None:
-        # A spawned worker starts with the working folder on its path, and must import nothing from there.
-        os.environ["PYTHONSAFEPATH"] = "1"
     try:
         from mplint.cli.commands import run_command
 
