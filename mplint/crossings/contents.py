@@ -201,7 +201,11 @@ class Contents:
         methods = self._program.names("module-hooks") if is_module else model.stores
         if holder.call is None or not any(map(flow.code.index.files, methods)):
             return
-        for receiver, read in flow.uses.of(holder.call.site, 1):
+        uses = list(flow.uses.of(holder.call.site, 1))
+        if model.gives.get("[name]") == "self":  # a split of a dataset stands for the dataset
+            items = [item for item in holder.call.site.module.nodes if item.op is Op.ITEM]
+            uses += [(item, read) for item in items for read in item.users if read.op is Op.ATTR]
+        for receiver, read in uses:
             for call in calls_of(read) if read.text in methods else ():
                 frame = flow.classes.frame_near(call.scope, holder.call.frame)
                 is_removable = is_module and call.users  # the handle is kept in order to remove the hook

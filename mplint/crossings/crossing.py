@@ -89,6 +89,8 @@ class Crossing:
     def applies(self) -> bool:
         """Whether its arguments make this call a boundary at all."""
         boundary = self.boundary
+        if any(self.program.code.index.matching([self.site.module.path], text) for text in boundary.unless_file_has):
+            return False
         return all(any(self._matches(path, patterns)) for path, patterns in boundary.only_if.items()) and not any(
             all(self._matches(path, patterns)) for path, patterns in boundary.unless.items()
         )
@@ -140,7 +142,7 @@ class Crossing:
         listed = [*((path, False) for path in boundary.inherits), *((path, True) for path in boundary.sends)]
         found = []
         for path, always in listed:
-            if path == "self" and isinstance(subject := self.use.subject, Object):
+            if path == "self" and isinstance(subject := self.use.subject, Object) and subject.call.site is self.site:
                 found += [Payload(kept, self.at(kept), always) for kept in self.program.objects.model(subject).keeps]
             else:
                 found.append(Payload(path.replace("...", "arguments").replace("[]", "[i]"), self.at(path), always))

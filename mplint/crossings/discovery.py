@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -117,7 +118,12 @@ class Discovery:
     def at(self, site: Node, frame: Frame) -> list[Crossing]:
         """The crossings that this call is."""
         if (site, frame) not in self._at:
-            self._at[site, frame] = list(self._crossings_at(self._flow.frames.call(site, frame)))
+            # Where a keyword identifies the boundary, the receiver hardly matters.
+            by_name = any(
+                b.keyword in site.keywords for b in self._registry.for_call(f"*.{site.parts[0].text}") if b.keyword
+            )
+            with self._flow.solver.glancing() if by_name else contextlib.nullcontext():
+                self._at[site, frame] = list(self._crossings_at(self._flow.frames.call(site, frame)))
         return self._at[site, frame]
 
     def _crossings_at(self, call: Call) -> Iterator[Crossing]:

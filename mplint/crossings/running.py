@@ -23,6 +23,11 @@ class Running:
         self._flow = flow
         #: Each frame, with the call in its caller that was followed to it.
         self.frames: dict[Frame, tuple[Node, Frame] | None] = dict.fromkeys(entries)
+        with flow.solver.glancing():
+            self._follow_calls(depth)
+
+    def _follow_calls(self, depth: int) -> None:
+        flow = self._flow
         visits = Counter(frame.scope for frame in self.frames)
         level = list(self.frames)
         for _ in range(depth):

@@ -39,7 +39,8 @@ def shared_uses(
         sites += [(node, node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
         sites += [(call, call.parts[1], frame) for call, frame in code.nodes(Op.CALL) if _reads_argument(call)]
     for site, receiver, frame in sites:
-        values = {v: t for v, t in flow.values(receiver, frame).items() if program.objects.has(v, tag)}
+        with flow.solver.glancing():
+            values = {v: t for v, t in flow.values(receiver, frame).items() if program.objects.has(v, tag)}
         own = [value for value in values if _is_workers_own(program, value, code)]
         for value, trail in values.items():
             if isinstance(value, Object) and _is_parents(program, value, trail, crossing, code):
@@ -95,7 +96,8 @@ def may_hold(program: Program, crossing: Crossing, tag: str) -> bool:
 
 def is_sent_with_each_task(program: Program, crossing: Crossing, value: Value) -> bool:
     graphs = (program.contents.graph(p.values, crossing.serializer) for p in crossing.payloads if p.always)
-    return any(may_be_same(value, held) for graph in graphs for held in graph)
+    handle = program.pickling.first_handle(value)
+    return any(may_be_same(value, held) or may_be_same(handle, held) for graph in graphs for held in graph)
 
 
 def notes_for(program: Program, crossing: Crossing, use: SharedUse, note: str) -> list[Note]:

@@ -148,6 +148,8 @@ class Attributes(Part):
 
     def outside_stores(self, owner: Value, name: str) -> list[tuple[Node, Frame]]:
         made = creation(owner)
+        if not self.flow.code.index.has_outside_store(name):
+            return []
         if made is not None:
             candidates = [store for store in self.flow.uses.stores_on(made) if stored_name(store) == name]
         elif isinstance(owner, Instance):

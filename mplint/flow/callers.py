@@ -9,7 +9,7 @@ from mplint.flow.calls import SPECIAL_METHODS
 from mplint.flow.classes import self_class, self_parameter, takes_class
 from mplint.flow.frames import frames_agree
 from mplint.flow.part import Part
-from mplint.flow.solver import query
+from mplint.flow.solver import query, searching_query
 from mplint.flow.uses import attribute_nodes, calls_of
 from mplint.flow.values import Caller, Class, Frame, Instance
 from mplint.syntax.facts import Node, Op, Scope
@@ -27,7 +27,8 @@ class Callers(Part):
     def _invocations(self, frame: Frame) -> dict[Frame, None]:
         scope, receiver = frame.scope, frame.receiver
         if isinstance(receiver, Instance) and receiver.call is not None:
-            found = self._on_instance(frame, receiver)
+            found = {entered: None for entered in self.flow.calls.constructors(receiver) if entered.scope is scope}
+            found = found or self._inside(frame, receiver) | self._on_instance(frame, receiver)
             if found or scope.name == "__init__":
                 return found
         else:
@@ -38,7 +39,7 @@ class Callers(Part):
             found[self.frames.make(scope, self.frames.by_user(scope.definition), frame.closure, receiver)] = None
         return found
 
-    @query
+    @searching_query
     def of(self, scope: Scope) -> dict[Frame, None]:
         """A frame for each call of this function that the project makes."""
         found: dict[Frame, None] = {}
@@ -47,7 +48,7 @@ class Callers(Part):
             found.update((frame, None) for frame in entered if frame.scope is scope)
         return found
 
-    @query
+    @searching_query
     def instances(self, cls: Scope) -> dict[Instance, None]:
         """The instances of exactly this class that the project makes."""
         found: dict[Instance, None] = {}
@@ -121,6 +122,7 @@ class Callers(Part):
                 if reader is None or reader in family or flow.classes.inherits(Class(reader, None), cls):
                     yield from [read] if is_property(scope) and read.op is Op.ATTR else flow.uses.calls_with(read)
 
+    @searching_query
     def _with_closure(self, frame: Frame) -> dict[Frame, None]:
         assert frame.closure is not None
         found: dict[Frame, None] = {}
@@ -130,23 +132,24 @@ class Callers(Part):
                     found[entered] = None
         return found
 
+    def _inside(self, frame: Frame, instance: Instance) -> dict[Frame, None]:
+        sites = self._calls_inside(instance.cls, frame.scope.name)
+        return self._entering(frame, instance, [(s, self.flow.classes.frame_on(s.scope, instance)) for s in sites])
+
+    @searching_query
     def _on_instance(self, frame: Frame, instance: Instance) -> dict[Frame, None]:
         assert instance.call is not None
-        flow, scope = self.flow, frame.scope
-        found = {entered: None for entered in flow.calls.constructors(instance) if entered.scope is scope}
-        if found:
-            return found
-        sites = [
-            (site, flow.classes.frame_on(site.scope, instance)) for site in self._calls_inside(instance.cls, scope.name)
-        ]
-        if scope.name != "__init__":
-            outside = self._calls_outside(instance, scope.name)
-            sites += [(site, flow.classes.frame_near(site.scope, instance.call.frame)) for site in outside]
-        for site, outer in sites:
-            for entered in flow.calls.callees(site, outer):
-                if entered.scope is scope and self._may_run_on(entered, instance):
-                    found[entered] = None
-        return found
+        near, made_in = self.flow.classes.frame_near, instance.call.frame
+        sites = self._calls_outside(instance, frame.scope.name) if frame.scope.name != "__init__" else ()
+        return self._entering(frame, instance, [(site, near(site.scope, made_in)) for site in sites])
+
+    def _entering(self, frame: Frame, instance: Instance, sites: list[tuple[Node, Frame]]) -> dict[Frame, None]:
+        return {
+            entered: None
+            for site, outer in sites
+            for entered in self.flow.calls.callees(site, outer)
+            if entered.scope is frame.scope and self._may_run_on(entered, instance)
+        }
 
     def _calls_inside(self, cls: Class, name: str, *, only_own: bool = False) -> Iterator[Node]:
         """Where the class's own code, or that of its bases, may call the method."""

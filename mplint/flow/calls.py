@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter
@@ -30,16 +31,24 @@ from mplint.flow.values import (
     add,
     through,
 )
-from mplint.syntax.facts import Node, Op
+from mplint.syntax.facts import Node, Op, Scope
+
+if TYPE_CHECKING:
+    from mplint.flow.engine import Flow
 
 #: The method that Python calls for each kind of expression on an instance.
 SPECIAL_METHODS = {Op.ITEM: "__getitem__", Op.ELEMENT: "__iter__", Op.ENTER: "__enter__", Op.WITH: "__enter__"}
 _BUILTIN_METHODS = {"builtins.len": "__len__", "builtins.iter": "__iter__", "builtins.next": "__next__"}
 _CONTAINER_METHODS = frozenset([*dir(list), *dir(dict), *dir(set), *dir(str)])
 _MAX_WRAPPERS = 4
+MAX_FRAMES_PER_CALL = 8
 
 
 class Calls(Part):
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
+        self._frames_by_site: dict[tuple[Node, Scope], set[Frame]] = {}
+
     def result(self, node: Node, frame: Frame) -> Values:
         return self.apply_each(self.flow.values(node.parts[0], frame), self.frames.call(node, frame))
 
@@ -82,7 +91,7 @@ class Calls(Part):
     def _apply(self, callee: Value, call: Call) -> Values:
         flow = self.flow
         if isinstance(callee, Function | Bound):
-            return self.returned(self.enter(callee, call))
+            return self.returned(self._affordable(self.enter(callee, call)))
         if isinstance(callee, Class):
             return {Instance(callee, self.frames.finite(call)): None}
         if isinstance(callee, Constant):
@@ -97,6 +106,16 @@ class Calls(Part):
         if isinstance(callee, Gap) and (found := flow.builtins.text_method(call)):
             return found
         return flow.library.call(callee, self.frames.finite(call))
+
+    def _affordable(self, frame: Frame) -> Frame:
+        """One call is worked out in only so many frames. In the others its arguments are unknown."""
+        assert frame.call is not None
+        seen = self._frames_by_site.setdefault((frame.call.site, frame.scope), set())
+        if len(seen) < MAX_FRAMES_PER_CALL:
+            seen.add(frame)
+        if frame in seen:
+            return frame
+        return self.frames.make(frame.scope, self.frames.by_user(frame.scope.definition), None, None)
 
     def enter(self, callee: Function | Bound, call: Call) -> Frame:
         if isinstance(callee, Bound):

@@ -2,32 +2,41 @@
 
 A query returns a dict whose keys only ever grow. It is first computed in place; if it read an answer
 that grows later, a worklist computes it again.
+
+Work is limited by *reach*: how many searches of the project may be nested, as when finding a method's
+callers needs the callers of the function that made its receiver. An answer that ran out of reach is
+remembered as such, and computed again if it is asked for with more.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
-from mplint.flow.values import UNKNOWN, Constant, Gap, Term
+from mplint.flow.values import UNKNOWN, Constant, Container, Frame, Function, Gap, Instance, Object, Tensor, Term
 
-#: New queries that one question from outside may start. Past this, answers are unknown.
-MAX_WORK = 40_000
+FULL_REACH, SHORT_REACH = 3, 1
+#: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
+MAX_WORK = {FULL_REACH: 6_000, SHORT_REACH: 300}
 #: Answers that one query keeps.
 MAX_ANSWERS = 200
-MAX_CONSTANTS = 24
+MAX_CONSTANTS = 16
+#: Of objects that are made at one place but in different frames.
+MAX_ALIKE = 5
 #: Deeper queries wait on the worklist, so that a long chain costs no stack.
 _MAX_NESTING = 600
 
 
 class _Cell:
-    __slots__ = ("answers", "key", "queued", "readers", "round")
+    __slots__ = ("answers", "is_cut", "key", "queued", "reach", "readers", "round")
 
-    def __init__(self, key: tuple[Any, ...], round_: int) -> None:
+    def __init__(self, key: tuple[Any, ...]) -> None:
         self.key = key
-        self.round = round_
+        self.round = self.reach = -1
+        self.is_cut = True
         self.answers: dict[Any, Any] = {}
         self.readers: dict[_Cell, None] = {}
         self.queued = False
@@ -39,43 +48,59 @@ class Solver:
         self._running: list[_Cell] = []
         self._worklist: deque[_Cell] = deque()
         self._round = 0
-        self._work = 0
-        #: The keys of the questions that ran into `MAX_WORK`.
+        self._reach = FULL_REACH
+        self._work_left = 0
+        #: The keys of the questions that ran into `MAX_WORK` at full reach.
         self.cut_short: list[tuple[Any, ...]] = []
 
-    def ask(self, key: tuple[Any, ...], gives_values: bool) -> dict[Any, Any]:
+    @contextlib.contextmanager
+    def glancing(self) -> Iterator[None]:
+        """For the many questions of which few matter, such as what each call in a worker calls."""
+        reach, self._reach = self._reach, SHORT_REACH
+        try:
+            yield
+        finally:
+            self._reach = reach
+
+    def ask(self, key: tuple[Any, ...], cost: int, gives_values: bool) -> dict[Any, Any]:
         """The answers of `key[0](*key[1:])`. The caller must not change them."""
         cell = self._cells.get(key)
         running = self._running
-        if cell is None:
+        reach = (running[-1].reach if running else self._reach) - cost
+        if cell is None or (cell.is_cut and cell.reach < reach):
+            if running and (reach < 0 or self._work_left <= 0):
+                running[-1].is_cut = True
+                return cell.answers if cell else {UNKNOWN: None} if gives_values else {}
+            if cell is None:
+                cell = self._cells[key] = _Cell(key)
+            cell.reach, cell.is_cut = reach, False
             if not running:
-                return self._solve(key)
-            self._work += 1
-            if self._work > MAX_WORK:
-                return {UNKNOWN: None} if gives_values else {}
-            cell = self._cells[key] = _Cell(key, self._round)
-            if len(running) < _MAX_NESTING:
+                self._solve(cell)
+            elif len(running) < _MAX_NESTING:
                 self._compute(cell)
             else:
+                cell.round = self._round
                 self._queue(cell)
-        if running and cell.round == self._round:
-            cell.readers[running[-1]] = None
+        if running:
+            reader = running[-1]
+            reader.is_cut |= cell.is_cut
+            if cell.round == self._round:
+                cell.readers[reader] = None
         return cell.answers
 
-    def _solve(self, key: tuple[Any, ...]) -> dict[Any, Any]:
+    def _solve(self, root: _Cell) -> None:
         self._round += 1
-        self._work = 0
-        root = self._cells[key] = _Cell(key, self._round)
+        self._work_left = limit = MAX_WORK[self._reach]
         self._compute(root)
         while self._worklist:
             cell = self._worklist.popleft()
             cell.queued = False
-            self._work += 1
-            if self._work < 2 * MAX_WORK:
+            if self._work_left > -limit:
                 self._compute(cell)
-        if self._work > MAX_WORK:
-            self.cut_short.append(key)
-        return root.answers
+            else:
+                cell.is_cut = root.is_cut = True
+        if self._work_left <= 0 and self._reach == FULL_REACH:
+            self.cut_short.append(root.key)
 
     def _queue(self, cell: _Cell) -> None:
         if not cell.queued:
@@ -83,6 +108,9 @@ class Solver:
             self._worklist.append(cell)
 
     def _compute(self, cell: _Cell) -> None:
+        self._work_left -= 1
+        if cell.round != self._round:
+            cell.round, cell.readers = self._round, {}
         self._running.append(cell)
         try:
             answers = cell.key[0](*cell.key[1:])
@@ -91,7 +119,7 @@ class Solver:
         old = cell.answers
         if old:
             answers = {**old, **{answer: detail for answer, detail in answers.items() if answer not in old}}
-        if len(answers) > MAX_CONSTANTS:
+        if len(answers) > MAX_ALIKE:
             answers = _capped(answers)
         if len(answers) > len(old):
             cell.answers = answers
@@ -101,15 +129,31 @@ class Solver:
 
 def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
     kept: dict[Any, Any] = {}
-    constants = 0
+    alike: dict[object, int] = {}
     for answer, detail in answers.items():
-        is_constant = isinstance(answer, Constant | Term)
-        constants += is_constant
-        if is_constant and constants > MAX_CONSTANTS:
-            kept.setdefault(UNKNOWN, None)
-        elif len(kept) < MAX_ANSWERS or isinstance(answer, Gap):
+        kind, most = _kind(answer)
+        alike[kind] = count = alike.get(kind, 0) + 1
+        if count <= most and (len(kept) < MAX_ANSWERS or kind is Gap):
             kept[answer] = detail
+        elif kind is Constant:
+            kept.setdefault(UNKNOWN, None)
     return kept
+
+
+def _kind(answer: Any) -> tuple[object, int]:
+    """What makes answers alike, and how many such to keep."""
+    kind = type(answer)
+    if kind is Instance:
+        return (answer.cls.scope, answer.call and answer.call.site), MAX_ALIKE
+    if kind is Container or kind is Object:
+        return (answer[0], answer.call.site), MAX_ALIKE
+    if kind is Constant or kind is Term:
+        return Constant, MAX_CONSTANTS
+    if kind is Function or kind is Tensor:
+        return answer[0], MAX_ALIKE
+    if kind is Frame and answer.call:
+        return (answer.scope, answer.call.site), 4 * MAX_ALIKE
+    return kind, MAX_ANSWERS
 
 
 class _HasSolver(Protocol):
@@ -122,12 +166,17 @@ S = TypeVar("S", bound=_HasSolver)
 R = TypeVar("R", bound=dict[Any, Any])
 
 
-def query(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
+def query(method: Callable[Concatenate[S, P], R], cost: int = 0) -> Callable[Concatenate[S, P], R]:
     """Make a method a query of its object's solver. Its arguments are positional and hashable."""
     gives_values = method.__annotations__["return"] == "Values"
 
     @functools.wraps(method)
     def ask(self: S, /, *arguments: P.args, **_: P.kwargs) -> Any:
-        return self.solver.ask((method, self, *arguments), gives_values)
+        return self.solver.ask((method, self, *arguments), cost, gives_values)
 
     return ask
+
+
+def searching_query(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
+    """A query that searches the project, and so uses up reach."""
+    return query(method, 1)

@@ -6,14 +6,15 @@ Whoever asks confirms each one by evaluating it backwards.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter, setattr_name
 from mplint.flow.containers import MUTATORS
 from mplint.flow.part import Part
-from mplint.flow.solver import query
+from mplint.flow.solver import query, searching_query
 from mplint.flow.values import Bound, Call, Caller, Class, External, Function, Instance, Partial
 from mplint.syntax.facts import Module, Node, Op, Scope
 
@@ -34,14 +35,26 @@ _ENDS = frozenset({Op.ATTR, Op.CALL, Op.ITEM, Op.ELEMENT, Op.WITH, Op.STORE, Op.
 _Step = tuple[Node, bool, int]
 
 
+class _Walk(NamedTuple):
+    """The state of one search."""
+
+    #: By function, the calls through which the value is known to have entered it.
+    entered: dict[Scope, list[Node]]
+    #: Follow only what is cheap: no search for callers, and no method of an object that is not `self`.
+    is_narrow: bool
+
+
 class Uses(Part):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
         self.cut_short: dict[Node, None] = {}
 
-    def of(self, origin: Node, reach: int = FAR) -> Iterator[tuple[Node, Node]]:
-        """Each expression that may hold the value made at `origin`, with the node that uses it there."""
-        for holder in self._holders(origin, reach):
+    def of(self, origin: Node, reach: int = FAR, via: tuple[Node, ...] | None = None) -> Iterator[tuple[Node, Node]]:
+        """Each expression that may hold the value made at `origin`, with the node that uses it there.
+
+        With `via`, the calls that led to the origin, the value is returned only to those.
+        """
+        for holder in self._holders(origin, reach, via):
             for user in holder.users:
                 if user.op in _ENDS:
                     yield holder, user
@@ -54,24 +67,24 @@ class Uses(Part):
         return [user for holder, user in self.of(origin) if user.op is Op.ATTR and user.text == name]
 
     def stores_on(self, made: Call) -> dict[Node, None]:
-        return self._stores_on(made.site)
+        return self._stores_on(made.site, _via(made))
 
     def mutations_of(self, made: Call) -> dict[Node, None]:
-        return self._mutations_of(made.site)
+        return self._mutations_of(made.site, _via(made))
 
-    @query
-    def _stores_on(self, origin: Node) -> dict[Node, None]:
+    @searching_query
+    def _stores_on(self, origin: Node, via: tuple[Node, ...]) -> dict[Node, None]:
         found: dict[Node, None] = {}
-        for holder, user in self.of(origin, NEAR):
+        for holder, user in self.of(origin, NEAR, via):
             is_store = user.op is Op.STORE and user.parts[0] is holder
             if (is_store or (setattr_name(user) and user.parts[1] is holder)) and self_class(holder) is None:
                 found[user] = None
         return dict.fromkeys(sorted(found, key=lambda store: store.order))
 
-    @query
-    def _mutations_of(self, origin: Node) -> dict[Node, None]:
+    @searching_query
+    def _mutations_of(self, origin: Node, via: tuple[Node, ...]) -> dict[Node, None]:
         found: list[Node] = []
-        for holder, user in self.of(origin, NEAR - 1):
+        for holder, user in self.of(origin, NEAR - 1, via):
             if user.op is Op.SET_ITEM and user.parts[0] is holder:
                 found.append(user)
             elif user.op is Op.ATTR and user.text in MUTATORS:
@@ -79,25 +92,22 @@ class Uses(Part):
         return dict.fromkeys(sorted(found, key=lambda mutation: mutation.order))
 
     @query
-    def _holders(self, origin: Node, reach: int) -> dict[Node, None]:
-        entered: dict[Scope, list[Node]] = {}
+    def _holders(self, origin: Node, reach: int, via: tuple[Node, ...] | None) -> dict[Node, None]:
+        callers = zip((origin, *(via or ())), via or (), strict=False)
+        walk = _Walk({inner.scope: [call] for inner, call in callers}, via is not None)
         steps: list[_Step] = [(origin, False, 0)]
         seen = {(origin, False)}
-        found: dict[Node, None] = {}
         for node, boxed, distance in steps:
-            if any(user.op in _ENDS for user in node.users):
-                found[node] = None
-            for successor, is_boxed, cost in self._successors(node, boxed, entered, may_jump=distance < reach):
+            for successor, is_boxed, cost in self._successors(node, boxed, walk, may_jump=distance < reach):
                 if (successor, is_boxed) not in seen:
                     seen.add((successor, is_boxed))
                     steps.append((successor, is_boxed, distance + cost))
             if len(seen) > MAX_STEPS:
                 self.cut_short[origin] = None
-                found.update((node, None) for node, _, _ in steps)
                 break
-        return found
+        return {node: None for node, _, _ in steps if not _ENDS.isdisjoint([user.op for user in node.users])}
 
-    def _successors(self, node: Node, boxed: bool, entered: dict[Scope, list[Node]], may_jump: bool) -> Iterator[_Step]:
+    def _successors(self, node: Node, boxed: bool, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
         if node.op is Op.BIND and (node.value or not node.scope.is_function):
             yield from ((read, boxed, cost) for read, cost in self._shared_reads(node, may_jump))
         for user in node.users:
@@ -124,9 +134,9 @@ class Uses(Part):
                 reads = self._attribute_reads(user.parts[0], user.text, may_jump)
                 yield from ((read, boxed, cost) for read, cost in reads)
             elif op in (Op.RETURN, Op.YIELD) and may_jump:
-                yield from self._returned(user, boxed or op is Op.YIELD, entered)
+                yield from self._returned(user, boxed or op is Op.YIELD, walk)
             elif op is Op.CALL and node in user.parts[1:]:
-                yield from self._passed(node, user, boxed, entered, may_jump)
+                yield from self._passed(node, user, boxed, walk, may_jump)
 
     def _shared_reads(self, binding: Node, may_jump: bool) -> Iterator[tuple[Node, int]]:
         """Reads of a global or a class attribute, which are not linked to the binding."""
@@ -174,28 +184,26 @@ class Uses(Part):
             bindings = container.parts or container.module.named(container.text, Op.BIND)
             yield from ((binding, 0) for binding in bindings)
 
-    def _returned(self, statement: Node, boxed: bool, entered: dict[Scope, list[Node]]) -> Iterator[_Step]:
+    def _returned(self, statement: Node, boxed: bool, walk: _Walk) -> Iterator[_Step]:
         scope = statement.scope
-        if scope in entered:
-            yield from ((call, boxed, 0) for call in entered[scope])
+        if scope in walk.entered:
+            yield from ((call, boxed, 0) for call in walk.entered[scope])
         elif is_property(scope) and (receiver := self_parameter(scope)) and scope.owner:
             family = [cls.scope for cls in self.flow.classes.ancestors(Class(scope.owner, None))]
             for module in self.flow.search.members(receiver, scope.name, family):
                 yield from ((read, boxed, 1) for read in attribute_nodes(module, scope.name))
-        else:
+        elif not walk.is_narrow:
             for frame in self.flow.callers.of(scope):
                 if frame.call and frame.call.by is not Caller.USER:
                     yield frame.call.site, boxed or frame.call.by is not Caller.CODE, 1
 
-    def _passed(
-        self, node: Node, call: Node, boxed: bool, entered: dict[Scope, list[Node]], may_jump: bool
-    ) -> Iterator[_Step]:
+    def _passed(self, node: Node, call: Node, boxed: bool, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
         flow, callee = self.flow, call.parts[0]
         if callee.op is Op.ATTR and callee.text in MUTATORS:
             yield from ((alias, True, cost) for alias, cost in self._aliases(callee.parts[0], may_jump))
             if callee.text in ("append", "extend", "setdefault"):
                 return
-        if not may_jump or not flow.calls.may_matter(call):
+        if not may_jump or not flow.calls.may_matter(call) or (walk.is_narrow and not _is_direct(callee)):
             return
         for value in flow.values(callee):
             if isinstance(value, External) and flow.builtins.passes_on(value.name):
@@ -210,7 +218,7 @@ class Uses(Part):
         for frame in flow.calls.callees(call, self.frames.open(call.scope)):
             assert frame.call is not None
             for param, is_direct in self._parameters(node, frame.scope, frame.call, frame.receiver is not None):
-                entered.setdefault(frame.scope, []).append(call)
+                walk.entered.setdefault(frame.scope, []).append(call)
                 yield param, boxed or not is_direct, 1
 
     def _parameters(self, node: Node, function: Scope, call: Call, is_bound: bool) -> Iterator[tuple[Node, bool]]:
@@ -237,6 +245,18 @@ def attribute_nodes(module: Module, name: str) -> list[Node]:
     """Each `x.name` and `getattr(x, "name")`."""
     fetched = [call for read in module.named("getattr", Op.NAME) for call in calls_of(read)]
     return [*module.named(name, Op.ATTR), *(call for call in fetched if call.parts[2:] and call.parts[2].value == name)]
+
+
+def _via(made: Call) -> tuple[Node, ...]:
+    return tuple(call.site for call in itertools.islice(made.frame.calls(), 2))
+
+
+def _is_direct(callee: Node) -> bool:
+    """A name, or a method of `self`, `super()`, a module or a global."""
+    owner = callee.parts[0] if callee.op is Op.ATTR else None
+    if owner is None or self_class(owner) or owner.op is Op.CALL:
+        return owner is None or owner.op is not Op.CALL or owner.parts[0].text == "super"
+    return owner.op is Op.NAME and not any(part.scope.is_function for part in owner.parts)
 
 
 def _is_unpacking(node: Node) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -47,7 +46,11 @@ class Argument(NamedTuple):
     unpacked: int = 0
 
 
-class Caller(Enum):
+class _Symbol(Enum):
+    __hash__ = object.__hash__  # Enum's own is written in Python, and these are hashed constantly
+
+
+class Caller(_Symbol):
     CODE = auto()
     #: A library calls back, in the same process.
     LIBRARY = auto()
@@ -64,7 +67,7 @@ class Call(NamedTuple):
     by: Caller = Caller.CODE
 
 
-class Gap(Enum):
+class Gap(_Symbol):
     """Stands where no value is known. It is never reported."""
 
     UNKNOWN = auto()
@@ -76,9 +79,10 @@ class Gap(Enum):
 
 UNKNOWN, MISSING, HIDDEN = Gap
 
+# Values are tuples, for the speed of their hash. No two kinds have fields of the same types, so none are equal.
 
-@dataclass(frozen=True, slots=True)
-class Constant:
+
+class Constant(NamedTuple):
     site: Node
 
     @property
@@ -86,67 +90,57 @@ class Constant:
         return self.site.value
 
 
-@dataclass(frozen=True, slots=True)
-class Term:
+class Term(NamedTuple):
     """A comparison, a sum or the like, which is only worked out when a condition needs it."""
 
     site: Node
     frame: Frame
 
 
-@dataclass(frozen=True, slots=True)
-class ModuleValue:
+class ModuleValue(NamedTuple):
     path: Path
 
 
-@dataclass(frozen=True, slots=True)
-class External:
+class External(NamedTuple):
     """Something that is imported from outside the project."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(NamedTuple):
     scope: Scope
     closure: Frame | None
 
 
-@dataclass(frozen=True, slots=True)
-class Class:
+class Class(NamedTuple):
     scope: Scope
     closure: Frame | None
 
 
-@dataclass(frozen=True, slots=True)
-class Instance:
+class Instance(NamedTuple):
     """An instance made by one call. With no call, any instance of the class or of a subclass."""
 
     cls: Class
     call: Call | None
 
 
-@dataclass(frozen=True, slots=True)
-class Bound:
+class Bound(NamedTuple):
     function: Function
     receiver: Value
 
 
-@dataclass(frozen=True, slots=True)
-class Super:
+class Super(NamedTuple):
     receiver: Value
     after: Scope
 
 
-@dataclass(frozen=True, slots=True)
-class Partial:
+class Partial(NamedTuple):
     """The first argument of `call`, with the other arguments already given."""
 
     call: Call
 
 
-@dataclass(frozen=True, slots=True)
-class Container:
+class Container(NamedTuple):
     """A list, dict, generator and so on. `recipe` says how its items follow from `call`."""
 
     kind: str
@@ -154,8 +148,7 @@ class Container:
     recipe: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Object:
+class Object(NamedTuple):
     """Made by a library. If only an annotation shows it, `call.by` is the user."""
 
     type: str
@@ -164,16 +157,14 @@ class Object:
     source: Value | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(NamedTuple):
     """An attribute, usually a method, that a library or Python itself provides."""
 
     owner: Value
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Tensor:
+class Tensor(NamedTuple):
     """Operations keep `site`, so that every value derived from a tensor has the same origin."""
 
     site: Node

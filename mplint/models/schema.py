@@ -73,6 +73,8 @@ class Boundary:
     #: By path, patterns that one of its values must match, and patterns that not all of them may.
     only_if: Mapping[str, list[Literal]] = field(default_factory=dict)
     unless: Mapping[str, list[Literal]] = field(default_factory=dict)
+    #: Regular expressions for settings made apart from the call. A match in the call's file turns it off.
+    unless_file_has: Names = ()
     #: Paths that are always serialized.
     sends: Names = ()
     #: Paths that are serialized under spawn and forkserver, and inherited under fork.
@@ -159,6 +161,11 @@ def _check_boundary(model: Boundary, where: str) -> None:
     for path in (*model.sends, *model.inherits, *model.datasets, *model.iterates, *model.only_if, *model.unless):
         if not re.fullmatch(_PATH, path):
             raise SettingsError(f"{where}: `{path}` is not a path such as `items[]` or `args.workers`")
+    for pattern in model.unless_file_has:
+        try:
+            re.compile(pattern.encode())
+        except re.error as error:
+            raise SettingsError(f"{where}: `{pattern}` is not a regular expression: {error}") from None
     for run in model.runs:
         if not _RUN.fullmatch(run):
             raise SettingsError(f"{where}: `{run}` is not a call such as `func(items[])`")

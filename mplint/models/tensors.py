@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-
 from mplint.flow.engine import Flow
 from mplint.flow.values import (
     UNKNOWN,
@@ -60,7 +58,7 @@ class Tensors:
         if name in ("data", "grad"):
             return {Tensor(owner.site, "", owner.device): None}
         if name in ("T", "mT") or (owner.grad == "output" and name in self._names("model-outputs")):
-            return {dataclasses.replace(owner, grad="graph" if owner.grad else ""): None}
+            return {owner._replace(grad="graph" if owner.grad else ""): None}
         return {Member(owner, name): None}
 
     def method(self, owner: Tensor, name: str, call: Call) -> Values:
@@ -73,8 +71,8 @@ class Tensors:
         if name in self._names("same-tensors") or (owner.grad == "output" and name in ("to_dict", "to_tuple", "get")):
             device = self._device(call, name) if name in ("to", "cuda", "cpu") else owner.device
             if owner.grad != "leaf" or device is None or owner.device:
-                return {dataclasses.replace(owner, device=device): None}
-            owner = dataclasses.replace(owner, device=device)
+                return {owner._replace(device=device): None}
+            owner = owner._replace(device=device)
         elif name not in self._names("graph-tensors"):
             return {UNKNOWN: None}
         callee = call.site.parts[0] if call.site.op is Op.CALL else call.site

@@ -33,6 +33,7 @@ class WordIndex:
             for word in set(data.translate(_SEPARATORS).split()):
                 files[word].append(path)
         self._files = files
+        self._outside_stores: dict[str, bool] = {}
         self._sets: dict[str, frozenset[Path]] = {}
         self._code: dict[Path, bytes] = {}
         self._searches: dict[tuple[str, str], list[Path]] = {}
@@ -57,6 +58,18 @@ class WordIndex:
     @functools.cached_property
     def _definitions(self) -> set[bytes]:
         return {name for data in self._data.values() for pattern in _DEFINITIONS for name in pattern.findall(data)}
+
+    def has_outside_store(self, name: str) -> bool:
+        """Whether any file may set an attribute of this name on something other than `self`."""
+        if name not in self._outside_stores:
+            word = re.escape(name.encode(errors="replace"))
+            stored = rb"%b(?:(?<=\.%b)(?<!\bself\.%b)[\w., ]*[:=](?!=)|(?<=, ['\"]%b)['\"],)" % ((word,) * 4)
+            paths = self.files(name)
+            is_common = len(paths) > _MOST_FILES_TO_STRIP
+            self._outside_stores[name] = is_common or any(
+                map(re.compile(stored).search, (self._data[p] for p in paths))
+            )
+        return self._outside_stores[name]
 
     def code(self, path: Path) -> bytes:
         """The file without its comments and docstrings."""
