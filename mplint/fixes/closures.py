@@ -174,8 +174,21 @@ class Group:
         statement = self._statement
         call, owner = statement.parent(mention.node), statement.enclosing(mention.node, cst.ClassDef)
         explicit = mention.node.value == "super" and isinstance(call, cst.Call) and bool(call.args)
-        if not explicit and not (owner and statement.contains(member.node, owner)):
+        if explicit or (owner and statement.contains(member.node, owner)):
+            return
+        function = mention.scope.node
+        first = parameters(function)[:1] if isinstance(function, Function) else []
+        if (
+            owner is None
+            or owner is not statement.node
+            or owner.decorators
+            or (mention.node.value == "super" and not first)
+        ):
             raise DeclinedError(f"`{mention.node.value}` works only inside its class")
+        if mention.node.value == "super":
+            self._draft.replace(call, f"super({owner.name.value}, {first[0].name.value})")
+        else:
+            self._draft.replace(mention.node, owner.name.value)
 
     def _writes(self, variable: Variable) -> list[Mention]:
         """Of a guard's variable, also those in the file's other guards."""
@@ -219,7 +232,7 @@ class Group:
         return closure
 
 
-def check_decorators(draft: Draft, function: cst.FunctionDef) -> None:
+def check_decorators(draft: Draft, function: cst.FunctionDef, *, run_at_each_call: bool) -> None:
     """Decline if a decorator must run where it stands."""
     for item in function.decorators:
         name, mentions = last_name(item.decorator), draft.statement.names.within(item)
@@ -230,6 +243,10 @@ def check_decorators(draft: Draft, function: cst.FunctionDef) -> None:
             raise DeclinedError(
                 "it is a decorator's wrapper, which pickle finds only under the wrapped function's name"
             )
+        variable = draft.statement.names.variable(function.name)
+        is_recursive = any(draft.statement.contains(function, read.node) for read in variable.reads)
+        if run_at_each_call and re.search("cache|memo|jit|compile", name) and not is_recursive:
+            raise DeclinedError(f"`{name}` would lose what it keeps between calls")
         if is_method_of_local or _REGISTERS.search(name):
             raise DeclinedError(f"its decorator `{name}` has to run where the function is defined")
 

@@ -27,6 +27,8 @@ class Document:
         floors = [0, *(group[-1].end for group in groups)]
         self.statements = [Statement(self.text, group, floor) for group, floor in zip(groups, floors, strict=False)]
         self._new_names: set[str] = set()
+        #: The names that fixes have given to lambdas so far.
+        self.lambda_names: dict[object, str] = {}
 
     @functools.cached_property
     def code(self) -> str:

@@ -110,6 +110,9 @@ class Draft:
         self._replacements += additions
         return expression
 
+    def add_import(self, line: str) -> None:
+        self._replacements += imports.addition(self.document, self.statement, line)
+
     def insert_lines_before(self, node: cst.CSTNode, lines: Sequence[str], order: Order = Order.CODE) -> None:
         indent = self.statement.indent(node)
         self.insert(

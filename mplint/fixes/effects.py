@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import functools
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import libcst as cst
 
+from mplint.fixes.calls import Calls, is_output, writes_files
 from mplint.fixes.imports import imported_names
-from mplint.fixes.nodes import calls_in, dotted, last_name, root_name
-from mplint.fixes.scopes import Mention, Scope
+from mplint.fixes.nodes import assignment, calls_in, dotted, is_constant, last_name, only_small, root_name
+from mplint.fixes.scopes import Mention, Scope, descendants
 from mplint.fixes.statement import Statement
-
-_MUTATORS = re.compile(r"append|extend|insert|add|update|setdefault|pop\w*|remove|discard|clear|sort|reverse|\w*[^_]_")
-_OUTPUT = re.compile(r"p?print|debug|info|warn|warning|error|critical|exception|log|write|writelines|save\w*|dump")
-_WRITES_FILES = frozenset({"rmtree", "unlink", "system", "mkdir", "to_csv", "input", "FileHandler", "SummaryWriter"})
 
 
 class Effects:
     """Of one statement. Names are the module's globals."""
 
-    def __init__(self, statement: Statement) -> None:
-        self.statement = statement
+    def __init__(self, statement: Statement, script_calls: Calls) -> None:
+        self.statement, self._script_calls = statement, script_calls
         #: Read as the statement runs, and in the bodies of the functions that it defines.
         self.reads: set[str] = set()
         self.later_reads: set[str] = set()
@@ -30,6 +26,8 @@ class Effects:
         self.binds: set[str] = set()
         self.changes: set[str] = set()
         self.later_changes: set[str] = set()
+        #: Modified in place, as the statement runs.
+        self.modifies: set[str] = set()
         #: Read other than to be called, so that a function of that name may go anywhere.
         self.passes_on: set[str] = set()
         for mention in statement.names.mentions:
@@ -49,26 +47,11 @@ class Effects:
                 self.passes_on.add(name)
         if mention.writes and not is_later:
             self.binds.add(name)
-        if mention.writes or (mention.reads and self._may_modify(mention.node)):
+        modifies = mention.reads and self._script_calls.may_modify(self.statement, mention.node)
+        if modifies and not is_later:
+            self.modifies.add(name)
+        if mention.writes or modifies:
             (self.later_changes if is_later else self.changes).add(name)
-
-    def _may_modify(self, name: cst.Name) -> bool:
-        parent, node = self.statement.parent, name
-        outer: cst.CSTNode = node
-        while isinstance(parent(outer), cst.Attribute | cst.Subscript) or (
-            isinstance(parent(outer), cst.Call) and outer is not name
-        ):
-            outer = parent(outer)
-            if isinstance(outer, cst.Call) and _MUTATORS.fullmatch(last_name(outer)):
-                return True
-        while isinstance(parent(outer), cst.Element | cst.Tuple):
-            outer = parent(outer)
-        holder = parent(outer)
-        if getattr(holder, "target", None) is outer:
-            return True
-        # A call whose result is dropped is there to change its receiver or its arguments.
-        call = parent(holder) if isinstance(holder, cst.Arg) and outer is name else outer
-        return isinstance(call, cst.Call) and isinstance(parent(call), cst.Expr) and not is_output(call)
 
     @functools.cached_property
     def calls(self) -> list[cst.Call]:
@@ -84,36 +67,54 @@ class Effects:
         return dict(pair for small in smalls if small for pair in imported_names(small))
 
     @functools.cached_property
+    def _outward_calls(self) -> list[tuple[cst.Call, bool]]:
+        reached = self._script_calls.following(self.statement, self.calls)
+        return [(call, is_sure) for call, is_sure in reached if is_output(call) or writes_files(call)]
+
+    @property
     def is_noisy(self) -> bool:
-        """Whether running it again in every worker would be seen from outside."""
-        return any(is_output(call) or _touches_files(call) for call in self.calls)
+        """Whether running it again in every worker may be seen from outside."""
+        return bool(self._outward_calls)
+
+    @property
+    def cannot_be_repeated(self) -> bool:
+        """Whether it is sure to print, or to replace a file."""
+        return any(
+            is_sure and (writes_files(call) or last_name(call) == "print") for call, is_sure in self._outward_calls
+        )
+
+    def aliases(self) -> Iterator[tuple[str, str]]:
+        """Each name that it binds to another name's object or to a part of that, with the other name."""
+        names = self.statement.names
+        for node in () if self.statement.keyword else descendants(self.statement.node):
+            pair = (node.target, node.iter) if isinstance(node, cst.For) else assignment(node)
+            is_view = pair and all(
+                last_name(call) in ("values", "items", "get", "enumerate") for call in calls_in(pair[1])
+            )
+            if pair and is_view and isinstance(pair[1], cst.Name | cst.Attribute | cst.Subscript | cst.Call):
+                for target in (mention for mention in names.within(pair[0]) if mention.writes):
+                    yield from ((target.node.value, source.node.value) for source in names.within(pair[1]))
 
 
 def _is_in_def(scope: Scope) -> bool:
     return any(isinstance(outer.node, cst.FunctionDef) for outer in scope.chain())
 
 
-def is_output(call: cst.Call) -> bool:
-    root = root_name(call)
-    is_math = root is not None and root.value in ("math", "np", "numpy", "torch") and last_name(call) == "log"
-    return bool(_OUTPUT.fullmatch(last_name(call))) and not is_math
-
-
-def _touches_files(call: cst.Call) -> bool:
-    modes = (item.value for item in call.args if isinstance(item.value, cst.SimpleString))
-    truncates = any(re.fullmatch(r"""['"][wx][bt+]*['"]""", mode.value) for mode in modes)
-    return truncates or last_name(call) in _WRITES_FILES or dotted(call.func) in ("os.remove", "wandb.init")
-
-
 class Script:
-    def __init__(self, statements: Iterable[Statement]) -> None:
-        self.steps = [Effects(statement) for statement in statements]
+    def __init__(self, statements: Sequence[Statement]) -> None:
+        calls = Calls(statements)
+        self.steps = [Effects(statement, calls) for statement in statements]
         self.imported = {name for step in self.steps for name in step.imports}
         self._binders: dict[str, list[Effects]] = {}
         for step in self.steps:
             for name in step.binds:
                 self._binders.setdefault(name, []).append(step)
         self._changes = {step: step.changes | self._changed_by_calls(step) for step in self.steps}
+        for alias, source in (pair for step in self.steps for pair in step.aliases()):
+            for step in self.steps:
+                if alias in step.modifies and self.binders(source):
+                    self._changes[step].add(source)
+        self._changers: dict[str, list[Effects]] = {}
 
     def binders(self, name: str) -> list[Effects]:
         return self._binders.get(name, [])
@@ -141,12 +142,24 @@ class Script:
 
     def changers(self, name: str) -> list[Effects]:
         """The statements that give `name` its value. Calls through a module or class do not count."""
-        is_data = name not in self.imported and not all(step.statement.keyword for step in self.binders(name))
-        return [
-            step
-            for step in self.steps
-            if name in step.binds or (name in self._changes[step] and (is_data or self._sets(step, name)))
-        ]
+        if name not in self._changers:
+            is_data = name not in self.imported and not all(step.statement.keyword for step in self.binders(name))
+            self._changers[name] = [
+                step
+                for step in self.steps
+                if name in step.binds
+                or (
+                    name in self._changes[step] and not self._is_immutable(name) and (is_data or self._sets(step, name))
+                )
+            ]
+        return self._changers[name]
+
+    def _is_immutable(self, name: str) -> bool:
+        pairs = [assignment(only_small(step.statement.node)) for step in self.binders(name)]
+        is_rebound = any(
+            step.statement.names.module.resolve(name).writes for step in self.steps if name in step.later_changes
+        )
+        return bool(pairs) and all(pair and is_constant(pair[1]) for pair in pairs) and not is_rebound
 
     def _sets(self, step: Effects, name: str) -> bool:
         """Whether the step assigns to an attribute of the module, class or function, or rebinds it through a call."""

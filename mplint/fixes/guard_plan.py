@@ -41,9 +41,9 @@ class GuardPlan:
         self.risk = ""
         for name in sorted(script.reached(for_workers)):
             self._require(name, "workers")
+        self._note_risks()
         for name in sorted(script.reached(for_importers)):
             self._require(name, "other modules")
-        self._note_risks()
         for step in script.steps:
             if self._belongs_outside(step):
                 self._offer([step])
@@ -100,19 +100,17 @@ class GuardPlan:
         for step in sorted(self.outside, key=self._order.__getitem__):
             names = sorted(step.binds or step.changes)
             what = f"`{names[0]}`" if names else "a value"
+            rebinds = (other for name in step.changes - self._script.imported for other in self._script.binders(name))
+            if self._order[step] > first_start and any(self._order[other] < first_start for other in rebinds):
+                raise DeclinedError(f"{what} changes between two starts, and workers would see only its last value")
+            if step.cannot_be_repeated:
+                raise DeclinedError(f"each worker would run the code for {what} again, and that prints or writes files")
             if any(_UNREPEATABLE.fullmatch(last_name(call)) for call in step.calls):
                 self.risk = f"each worker computes {what} again, and may get another value"
-                seeds = (other for other in self._script.steps[: self._order[step]] if _is_seeding(other))
-                for seed in seeds:
+                for seed in filter(_is_seeding, self._script.steps[: self._order[step]]):
                     self._offer([seed])
             elif step.is_noisy:
                 self.risk = f"each worker runs the code for {what} again, with its output"
-            elif self._order[step] > first_start and any(
-                self._order[other] < first_start
-                for name in step.changes - self._script.imported
-                for other in self._script.binders(name)
-            ):
-                self.risk = f"{what} changes between two starts, but workers will see only its last value"
 
     def _offer(self, steps: Iterable[Effects], *, quietly: bool = False) -> None:
         """Keep the steps outside, if all that they need can stay there harmlessly."""

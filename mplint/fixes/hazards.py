@@ -64,6 +64,12 @@ def check_captures(job: Job, draft: Draft, group: Group, taken_apart: Collection
         for name in (*(variable.name for variable in member.captures if variable not in taken_apart), *bound):
             if name in job.hint("unpicklable_captures", ()):
                 raise DeclinedError(f"it captures `{name}`, which cannot be pickled either")
+        sources = [
+            assignment(statement.small_of(write.node)) for variable in member.captures for write in variable.writes
+        ]
+        values = [*(pair[1] for pair in sources if pair), *(item.default for item in member.local_defaults)]
+        if any(map(_is_from_super, values)):
+            raise DeclinedError("it captures a method of `super()`, which would be unpickled as the override")
         for call in calls_in(member.node):
             name = dotted(call.func)
             if (name in ("locals", "vars") and not call.args) or (name in ("eval", "exec") and len(call.args) == 1):
@@ -71,6 +77,11 @@ def check_captures(job: Job, draft: Draft, group: Group, taken_apart: Collection
         for mention in statement.names.within(member.node):
             if mention.writes and mention.variable.is_global and mention.variable in member.captures:
                 raise DeclinedError(f"it assigns the global `{mention.node.value}`")
+
+
+def _is_from_super(value: cst.BaseExpression | None) -> bool:
+    call = value.value if isinstance(value, cst.Attribute) else value
+    return isinstance(call, cst.Call) and dotted(call.func) == "super"
 
 
 def check_partial_can_stand_in(job: Job, draft: Draft, group: Group) -> None:

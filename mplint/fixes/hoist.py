@@ -57,7 +57,7 @@ class _Hoist:
         self._take_apart_unpicklables()
         check_captures(self._job, draft, group, self._attributes)
         if root.is_wrapped and isinstance(root.node, cst.FunctionDef):
-            check_decorators(draft, root.node)
+            check_decorators(draft, root.node, run_at_each_call=self._is_rebuilt(root))
             draft.risk(f"its decorators will run {'at each call' if self._is_rebuilt(root) else 'once, at import'}")
         if root.captures or root.needs_own_site or self._is_rebuilt(root):
             check_partial_can_stand_in(self._job, draft, group)
@@ -175,7 +175,14 @@ class _Hoist:
         document, variable = self._draft.document, member.variable
         if variable is None:
             assert isinstance(member.node, cst.Lambda)
-            return naming.private_name(self._draft, member.node, naming.lambda_stem(self._statement, member.node))
+            # Equal lambdas of one statement get equal definitions, which are merged.
+            stands_alone = not (member.captures or member.references or member.imports or member.needs_own_site)
+            own_code = self._draft.render(*self._statement.range(member.node, parentheses=False))
+            key = (self._statement.start, own_code if stands_alone else self._position(member))
+            if key not in document.lambda_names:
+                stem = naming.lambda_stem(self._statement, member.node)
+                document.lambda_names[key] = naming.private_name(self._draft, member.node, stem)
+            return document.lambda_names[key]
         name = variable.name
         is_unique = all(item.variable is variable for item in self._statement.names.mentions if item.node.value == name)
         # A new public name would leak through `from module import *`.

@@ -77,15 +77,15 @@ def spell(document: Document, statement: Statement, module: str, member: str = "
                 if meaning in (qualified, module) and _can_mean(document, statement, name, meaning):
                     return (name if meaning == qualified else name + suffix), []
     if member and not document.offsets_of(member):
-        return member, _extend(document, statement, module, member) or _add(
+        return member, _extend(document, statement, module, member) or addition(
             document, statement, f"from {module} import {member}"
         )
     if _can_mean(document, statement, module, module):
-        return qualified, _add(document, statement, f"import {module}")
+        return qualified, addition(document, statement, f"import {module}")
     alias = f"_{module}"
     while not _can_mean(document, statement, alias, module):
         alias += "_"
-    return alias + suffix, _add(document, statement, f"import {module} as {alias}")
+    return alias + suffix, addition(document, statement, f"import {module} as {alias}")
 
 
 def leading_imports(document: Document) -> tuple[list[Statement], Statement | None]:
@@ -112,7 +112,7 @@ def _extend(document: Document, user: Statement, module: str, member: str) -> li
     return []
 
 
-def _add(document: Document, user: Statement, line: str) -> list[Replacement]:
+def addition(document: Document, user: Statement, line: str) -> list[Replacement]:
     """Put the import where isort would, as far as the file's own order allows."""
     text = document.text
 

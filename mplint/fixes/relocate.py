@@ -133,11 +133,17 @@ class Relocation:
             ]
             if not all(is_imported) or any(other.start > statement.start for other in others):
                 raise DeclinedError(f"`{name}` means something else at module level")
-            if not others:
+            if not others and is_standard(meanings[name]):
+                draft.add_import(import_of(small, name))
+            elif not others:
                 lines.append(import_of(small, name) + "\n")
-            if not others and not self._is_loaded(meanings[name]) and not self._is_first_in_guard(small):
-                draft.risk(f"`{name}` will be imported with the module")
-            if set(meanings) <= {other.node.value for other in writes} and only_small(statement.line_of(small)):
+                if not self._is_loaded(meanings[name]) and not self._is_first_in_guard(small):
+                    draft.risk(f"`{name}` will be imported with the module")
+            left = [import_of(small, other) for other in meanings if other not in {item.node.value for item in writes}]
+            if left and "#" not in statement.code(small):
+                prefix = left[0][: left[0].index("import ") + len("import ")]
+                draft.replace(small, prefix + ", ".join(line.removeprefix(prefix) for line in left))
+            elif not left and only_small(statement.line_of(small)):
                 spent.append(small)
         return lines, spent
 
@@ -145,7 +151,7 @@ class Relocation:
         """Whether importing it with the module brings in no new library."""
         package = qualified.partition(".")[0]
         above = self._draft.document.code[: self._statement.start]
-        return is_standard(package) or bool(package and re.search(rf"(?m)^(?:import|from) {package}\b", above))
+        return bool(package and re.search(rf"(?m)^(?:import|from) {package}\b", above))
 
     def _is_first_in_guard(self, small: cst.CSTNode) -> bool:
         """Whether only imports come before it, so that moving it changes nothing for the script."""

@@ -158,6 +158,20 @@ SAFE = {
         def main():
             _Till().go()
     """,
+    "super and the class cell": """
+        class Base:
+            def word(self):
+                return "base"
+
+        class Child(Base):
+            def word(self):
+                def «show»(this):
+                    print(super().word(), super(__class__, self).word())
+                run(show, self)
+
+        def main():
+            Child().word()
+    """,
     "defined in both branches": in_main("""
         word = "a"
         if word:
@@ -392,12 +406,14 @@ def test_exact_text(tmp_path, name):
 
 DECLINED = {
     "`lock`, which cannot be pickled": "def f(lock):\n    return «lambda»: lock.acquire()",
-    "`super` works only": "class A(B):\n    def f(self):\n        def «g»(x):\n            super().f()",
+    "`super` works only": "@d\nclass A(B):\n    def f(self):\n        def «g»(x):\n            super().f()",
+    "as the override": "class A(B):\n    def f(self):\n        base = super().f\n        return «lambda»: base()",
     "`locals()`": "def f(a):\n    def «g»():\n        return a, locals()\n    return g",
     "used as a method": "def f(cls, a):\n    cls.size = «lambda» this: a",
     "used as a decorator": "def deco(f):\n    def «g»(*a):\n        return f(*a)\n    return g\n@deco\ndef h(): ...",
     "attribute `calls`": "def f(a):\n    def «g»():\n        g.calls += a\n    g.calls = 0\n    return g",
     "has to run where": "def f(app):\n    @app.task\n    def «g»(): ...\n    return g",
+    "keeps between calls": "def f(a):\n    @cache\n    def «g»(n):\n        return a\n    return g",
     "different paths": "def f():\n    try:\n        import a as m\n    except E:\n        import b as m\n"
     "    return «lambda»: m.x",
     "`n` may change": "def f(jobs):\n    while (n := g()):\n        jobs.append(«lambda»: n)",

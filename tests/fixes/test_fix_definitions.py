@@ -118,7 +118,7 @@ def test_class_that_cannot_move(tmp_path, source, reason):
 UNDER_GUARD = {
     "with an import, a constant and a helper": """
         if __name__ == "__main__":
-            import math
+            import json, math
             POWER = 3
 
             def helper(n):
@@ -128,7 +128,7 @@ UNDER_GUARD = {
                 return helper(n)
 
             send(task)
-            print(POWER, helper(1))
+            print(POWER, json.dumps(helper(1)))
     """,
     "reads a computed value": """
         if __name__ == "__main__":

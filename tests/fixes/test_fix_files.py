@@ -164,6 +164,13 @@ def test_overlapping_fixes_take_several_rounds(tmp_path):
     assert (plan.fixed, first(1)(2), second()) == (3, (1, 2, 3), -3)
 
 
+def test_equal_lambdas_share_a_function(tmp_path):
+    (tmp_path / "a.py").write_text("def f():\n    return g(lambda x: x, lambda x: x)\n")
+    assert plan_for(tmp_path).changes[0].after == (
+        b"def _identity(x):\n    return x\n\n\ndef f():\n    return g(_identity, _identity)\n"
+    )
+
+
 def test_fix_that_brings_a_new_finding_is_dropped_and_the_others_stay(tmp_path):
     def with_a_trap(project):
         source = project.source(tmp_path / "a.py")

@@ -72,6 +72,35 @@ SCRIPTS = {
         def task(n, by=size):
             return n * by * Box.size
     """,
+    "calls that only look at a table": """
+        import json, sys
+        TABLE, NAME = {1: 2}, "x"
+        class Scale:
+            by = 1
+            def grow(self):
+                self.by += 1
+            def describe_it(self):
+                print(self.by)
+        def show(title, table):
+            print(title, table)
+        scale = Scale()
+        scale.grow()
+        scale.describe_it()
+        show(NAME, TABLE)
+        json.dump(TABLE, sys.stdout)
+        def task(n):
+            return TABLE, scale.by, NAME
+    """,
+    "table changed through other names": """
+        ROWS = [{"n": 1}, {"n": 2}]
+        for row in ROWS:
+            row["n"] *= 2
+        first = ROWS[0]
+        first["m"] = 0
+        print(first)
+        def task(n):
+            return ROWS
+    """,
     "guard with an else": """
         def task(n):
             return n
@@ -130,6 +159,8 @@ def test_value_that_workers_cannot_repeat_is_unsafe(tmp_path, setup, risk):
     [
         ("def task(n):\n    return MEAN\nMEAN = «compute()»\nrun(task)\n", {"starts": [3, 4]}, "workers need `MEAN`"),
         ("ROWS = «compute()»\n", {"imported_names": ["ROWS"]}, "other modules need `ROWS`"),
+        (f"def task(n):\n    return K\nK = 1\n{START}K = 2\nrun()\n", {"starts": [7]}, "between two starts"),
+        (f"def load():\n    print(1)\nK = load()\ndef task(n):\n    return K\n{START}", {}, "prints or writes"),
         ("«compute()»\n", {"imported": True}, "just to run it"),
         (f"from multiprocessing import Lock\nL = Lock()\ndef task(n):\n    L.acquire()\n{START}", {}, "their own `L`"),
     ],
