@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -19,4 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run_command(arguments)
     except KeyboardInterrupt:
+        if argv is None:
+            # The analysis thread may be inside the native parser, which aborts if the interpreter shuts down under it.
+            os._exit(130)
         return 130

@@ -154,3 +154,27 @@ def test_ctrl_c_ends_quietly(sample, cli, monkeypatch):
 
     monkeypatch.setattr(analysis, "analyse", interrupt)
     assert cli() == (130, "", "")
+
+
+INTERRUPTED_WHILE_PARSING = """
+import sys, threading, libcst
+from mplint import analysis, cli
+
+def analyse(*_, **__):
+    def parse():
+        while True:
+            libcst.parse_module("x = [1, 2]\\n" * 50)
+            parsing.set()
+
+    parsing = threading.Event()
+    threading.Thread(target=parse, daemon=True).start()
+    parsing.wait()
+    raise KeyboardInterrupt
+
+analysis.analyse = analyse
+sys.exit(cli.main())
+"""
+
+
+def test_ctrl_c_while_a_thread_is_in_the_parser(sample, python):
+    assert python("-c", INTERRUPTED_WHILE_PARSING) == (130, "", "")
