@@ -22,6 +22,8 @@ from mplint.syntax.stack import with_deep_stack
 MAX_ROUNDS = 10
 #: A hoisted function may carry a lambda that was hidden in its closure, and that one another.
 MAX_FOLLOW_UPS = 3
+#: Each costs an analysis of the whole project.
+MAX_FAILED_TRIALS = 24
 
 Check = Callable[[Project], list[Finding]]
 #: A finding, told from others in a way that survives edits around it.
@@ -40,9 +42,14 @@ class _State:
 
 
 class _RejectedError(Exception):
-    def __init__(self, reason: str, suspects: Collection[Path] = ()) -> None:
+    def __init__(self, reason: str, blamed: dict[_Place, str] | None = None) -> None:
+        """`blamed` has the fixes that are plainly at fault, each with its own reason."""
         super().__init__(reason)
-        self.suspects = suspects
+        self.blamed = blamed or {}
+
+
+def _place(finding: Finding) -> _Place:
+    return finding.code, finding.span
 
 
 def _identity(project: Project, finding: Finding) -> _Identity:
@@ -67,6 +74,7 @@ class Runner:
         self._unsafe, self._recheck, self._recheck_all, self._writable = unsafe, recheck, recheck_all, writable
         #: Why each fix failed. Namesakes, such as two methods' `collate`, are told apart by their order in the file.
         self._rejected: dict[_Key, str] = {}
+        self._failed_trials = 0
 
     def run(self, project: Project, findings: Sequence[Finding]) -> FixPlan:
         state = _State(project, {}, list(findings), self._recheck_all(project))
@@ -125,28 +133,33 @@ class Runner:
         return batch
 
     def _apply_all_that_work(self, state: _State, batch: list[_Proposal]) -> _State | None:
-        """Each trial costs an analysis, so try everything at once, and on failure split off the suspects."""
+        """Each trial costs an analysis, so try everything at once, then without those to blame, else by halves."""
         accepted: list[_Proposal] = []
         result, pending = None, [batch]
-        keys = dict(zip(((item.code, item.span) for item in state.selected), self._keys(state), strict=True))
-        failures = {}
+        keys = dict(zip(map(_place, state.selected), self._keys(state), strict=True))
+        failures: dict[_Place, str] = {}
         while pending:
             group = pending.pop()
+            if self._failed_trials >= MAX_FAILED_TRIALS:
+                failures |= {_place(finding): "too many fixes failed to check this one too" for finding, _ in group}
+                continue
             try:
                 result = self._try(state, accepted + group)
                 accepted += group
             except _RejectedError as rejection:
-                suspects = [item for item in group if item[0].span.path in rejection.suspects]
-                others = [item for item in group if item[0].span.path not in rejection.suspects]
-                if len(group) == 1:
-                    failures[group[0][0].code, group[0][0].span] = str(rejection)
-                else:
-                    middle = len(group) // 2
-                    pending += [suspects, others] if suspects and others else [group[middle:], group[:middle]]
-        # A fix that failed in an earlier round gets another try once its file has changed.
+                self._failed_trials += 1
+                places = [_place(finding) for finding, _ in group]
+                blamed = {place: rejection.blamed[place] for place in places if place in rejection.blamed}
+                failures |= blamed or ({places[0]: str(rejection)} if len(group) == 1 else {})
+                rest = [item for item in group if _place(item[0]) not in failures]
+                middle = 0 if blamed else len(rest) // 2
+                pending += filter(None, [rest[middle:], rest[:middle]])
+        # A guard that failed in an earlier round gets another try once its file has changed.
         changed = {rewrite.path for _, rewrite in accepted}
-        self._rejected = {key: reason for key, reason in self._rejected.items() if key[0][0] not in changed}
-        self._remember(keys, failures, {(finding.code, finding.span) for finding, _ in accepted})
+        self._rejected = {
+            key: reason for key, reason in self._rejected.items() if key[0][0] not in changed or key[0][1] != "MP201"
+        }
+        self._remember(keys, failures, {_place(finding) for finding, _ in accepted})
         return result
 
     def _remember(self, keys: dict[_Place, _Key], failures: dict[_Place, str], fixed: set[_Place]) -> None:
@@ -177,13 +190,8 @@ class Runner:
             if not next_batch or any(finding.code not in ("MP101", "MP102", "MP103") for finding in survivors):
                 break
             after = self._apply(after, next_batch)
-        if survivors:
-            raise _RejectedError("the rewrite was tried, and did not cure it", {item.span.path for item in survivors})
         culprits = [finding for finding in after.everything if _identity(after.project, finding) in new]
-        suspects = {span.path for item in culprits for span in (item.span, *(step.span for step in item.trace))}
-        first = culprits[0] if culprits else None
-        outcome = f"led to {first.code} in {first.span.path.name}: {first.message}" if first else "did not cure it"
-        raise _RejectedError(f"the rewrite was tried, and {outcome}", suspects)
+        raise _rejection(state.project, after.project, batch, survivors, culprits)
 
     def _apply(self, state: _State, batch: list[_Proposal]) -> _State:
         contents = {}
@@ -193,13 +201,33 @@ class Runner:
                 edits = edits_of(state.project, path, replacements)
                 contents[path] = apply_edits(state.project.source(path), state.project.raw(path), edits)
             except DeclinedError as refusal:
-                raise _RejectedError(str(refusal), {path}) from None
+                raise _RejectedError(str(refusal)) from None
         project = state.project.with_overlay(contents)
         for path in contents:
             if not _is_still_valid(state.project, project, path):
-                raise _RejectedError("the rewritten file would not compile; please report this", {path})
+                raise _RejectedError("the rewritten file would not compile; please report this")
         everything = self._recheck_all(project)
         return _State(project, state.contents | contents, self._recheck(project), everything)
+
+
+def _rejection(
+    before: Project, after: Project, batch: list[_Proposal], survivors: list[Finding], new: list[Finding]
+) -> _RejectedError:
+    def consequence(finding: Finding) -> str:
+        return f"the rewrite was tried, and led to {finding.code} in {finding.span.path.name}: {finding.message}"
+
+    uncured = "the rewrite was tried, and did not cure it"
+    namesakes = _identities(before, [finding for finding, _ in batch])
+    blamed = {_place(finding): uncured for finding in survivors if namesakes[_identity(before, finding)] == 1}
+    for culprit in new:
+        # A fix is to blame if the new finding's trace goes through a row that the fix wrote.
+        for span in (culprit.span, *(step.span for step in culprit.trace)):
+            row = after.source(span.path).line(span.start.row, span.cell).strip()
+            for finding, rewrite in batch if row not in before.source(span.path).text else ():
+                texts = (item.text.strip() for item in rewrite.replacements if item.start < item.end)
+                if rewrite.path == span.path and any("(" in text and (text in row or row in text) for text in texts):
+                    blamed.setdefault(_place(finding), consequence(culprit))
+    return _RejectedError(consequence(new[0]) if new and not survivors else uncured, blamed)
 
 
 def _is_still_valid(before: Project, after: Project, path: Path) -> bool:

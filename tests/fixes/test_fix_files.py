@@ -187,6 +187,20 @@ def test_fix_that_brings_a_new_finding_is_dropped_and_the_others_stay(tmp_path):
     assert b"bad=lambda" in plan.changes[0].after
 
 
+def test_fix_that_a_trace_points_at_is_dropped_without_a_search(tmp_path):
+    analyses = []
+
+    def with_a_trap(project):
+        analyses.append(project)
+        source = project.source(tmp_path / "a.py")
+        start = source.text.find("partial(_bad")
+        return lambdas(project) + [Finding(code="MP104", message="", span=source.span_of(start, start))] * (start > 0)
+
+    calls = "".join(f"    g({name}=lambda: k)\n" for name in ("a", "b", "c", "bad", "d", "e", "h"))
+    (tmp_path / "a.py").write_text(f"def f(k):\n{calls}")
+    assert (plan_for(tmp_path, lambdas, with_a_trap).fixed, len(analyses)) == (6, 3)
+
+
 def test_fix_that_does_not_cure_is_dropped(tmp_path):
     def incurable(project):
         source = project.source(tmp_path / "a.py")
