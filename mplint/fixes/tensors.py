@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +15,9 @@ from mplint.fixes.nodes import assignment, calls_in, dotted, last_name, only_sma
 from mplint.fixes.pickled_state import edit_state
 from mplint.fixes.rewrite import DeclinedError, Rewrite
 from mplint.fixes.scopes import descendants
+from mplint.fixes.tensor_exits import exits
 
+_TRAINS = r"backward\(|training_step|compute_loss|autograd\.grad"
 _ATOMS = cst.Name | cst.Attribute | cst.Call | cst.Subscript
 
 
@@ -35,7 +38,42 @@ def fix(job: Job) -> Rewrite:
     draft, value = job.locate_expression(
         Span(span.path, Position(row, column), Position(end_row, end_column), span.cell)
     )
-    return _detach(draft, value) if job.hint("is_tensor") else _compute_without_grad(draft, value)
+    is_stored = (
+        draft.document.places.offset(span.start, span.cell) != draft.statement.range(value, parentheses=False)[0]
+    )
+    if is_stored and _is_used_by_model(job):
+        return _detach_pickled_copy(job)
+    if not job.hint("is_tensor"):
+        return _compute_without_grad(job, draft, value, is_stored=is_stored)
+    if is_stored:
+        return _detach(draft, value)
+    found = exits(job, draft, value)
+    if not found:
+        function = draft.statement.enclosing(value, cst.FunctionDef)
+        if job.files_matching("", _TRAINS) or (function and function.name.value == "forward"):
+            raise DeclinedError("the tensor is sent from elsewhere, and detaching it here could stop training")
+        draft.risk("code outside the project cannot back-propagate through it any longer")
+        return _detach(draft, value)
+    for leaving in found:
+        draft.replace_range(*draft.statement.range(leaving), _detached(draft, leaving))
+    return draft.finish("Detach the tensor where it is sent")
+
+
+def _is_used_by_model(job: Job) -> bool:
+    """Whether a model stores it for use elsewhere. Training may then go through it with no `backward` in sight."""
+    draft, target = job.locate_expression()
+    statement, name = draft.statement, last_name(target)
+    method = statement.enclosing(target, cst.FunctionDef)
+    if (
+        not method
+        or not dotted(target).startswith("self.")
+        or "def forward(" not in statement.text[statement.start : statement.end]
+    ):
+        return False
+    read = rf"\.{name}\b(?!\s*=[^=])"
+    start, end = statement.range(method)
+    is_read_here = any(not start <= match.start() < end for match in re.finditer(read, draft.document.code))
+    return is_read_here or any(path != draft.document.path for path in job.files_matching(name, read))
 
 
 def _drop_back_reference(job: Job, reference: Mapping[str, Any]) -> Rewrite:
@@ -130,16 +168,21 @@ def _rereads(draft: Draft, target: cst.BaseExpression) -> list[cst.CSTNode]:
     return later
 
 
-def _compute_without_grad(draft: Draft, value: cst.BaseExpression) -> Rewrite:
+def _compute_without_grad(job: Job, draft: Draft, value: cst.BaseExpression, *, is_stored: bool) -> Rewrite:
     """For a result that may be a dict or a tuple, and so have no `detach`."""
     statement = draft.statement
     line = statement.line_of(value)
     if isinstance(value, cst.Name) and len(writes := statement.names.variable(value).writes) == 1:
         line = statement.line_of(writes[0].node)
+    # Only the stored value is known not to be trained through, and this affects all that the statement makes.
+    is_only_stored = is_stored and line is statement.line_of(value) and not _rereads(draft, job.locate_expression()[1])
+    if not is_only_stored and job.files_matching("", _TRAINS):
+        raise DeclinedError("the value may not be a tensor itself, and training may need its graph")
     if not isinstance(line, cst.SimpleStatementLine) or not calls_in(line):
         raise DeclinedError("the value may not be a tensor itself, and it is computed elsewhere")
     indent, (start, end) = statement.indent(line), statement.rows(line, comments=False)
     body = layout.reindent(draft.document.text[start:end], indent, indent + draft.document.indent_unit)
     draft.replace_range(start, end, f"{indent}with {draft.spell('torch')}.no_grad():\n{body}")
-    draft.risk("nothing that this statement computes has a graph any longer")
+    if not is_only_stored:
+        draft.risk("nothing that this statement computes has a graph any longer")
     return draft.finish("Compute it under `torch.no_grad()`")

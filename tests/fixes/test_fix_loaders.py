@@ -109,6 +109,32 @@ def test_detach(tmp_path):
     assert (outcome.grade, outcome.after) == ("safe", "self.x = (a @ b).detach()\n")
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("return loss, loss.item()", "return loss.detach(), loss.item()"),
+        ("queue.put({'mean': loss / 2})", "queue.put({'mean': (loss / 2).detach()})"),
+    ],
+)
+def test_tensor_is_detached_where_it_is_sent_not_where_it_is_made(tmp_path, before, after):
+    source = "def work(x):\n    loss = «net(x)».sum()\n    loss.backward()\n    "
+    outcome = fix_marked(tmp_path, "MP301", source + before, backward=False, is_tensor=True, value=[2, 12, 2, 18])
+    assert (outcome.grade, outcome.after) == ("safe", unmarked(source) + after)
+
+
+def test_result_that_other_callers_train_on_is_not_detached(tmp_path):
+    source = "def score(x):\n    return «net(x)»\nscore(1).backward()\n"
+    outcome = fix_marked(tmp_path, "MP301", source, backward=False, is_tensor=True, value=[2, 12, 2, 18])
+    assert "other callers of `score`" in outcome.reason
+
+
+def test_attribute_that_forward_reads_keeps_its_graph(tmp_path):
+    source = "class Net:\n    def tie(self):\n        «self.w» = self.v.T\n    def forward(self): self.w\n"
+    outcome = fix_marked(tmp_path, "MP301", source, backward=False, is_tensor=True, value=place_of(source, "self.v.T"))
+    assert outcome.grade == "unsafe"
+    assert "self.w = self.v.T\n" in outcome.after
+
+
 def test_forward_keeps_its_graph(tmp_path):
     source = "def forward(self, x):\n    «self.mask» = gate(x)  # kept\n    return x * self.mask\n"
     outcome = fix_marked(tmp_path, "MP301", source, backward=False, is_tensor=True, value=place_of(source, "gate(x)"))
@@ -120,7 +146,7 @@ def test_forward_keeps_its_graph(tmp_path):
 def test_output_that_may_be_a_dict_is_not_detached(tmp_path):
     source = "import torch\n«self.x» = model(a)\n"
     outcome = fix_marked(tmp_path, "MP301", source, backward=False, value=place_of(source, "model(a)"))
-    assert (outcome.grade, outcome.after) == ("unsafe", "import torch\nwith torch.no_grad():\n    self.x = model(a)\n")
+    assert (outcome.grade, outcome.after) == ("safe", "import torch\nwith torch.no_grad():\n    self.x = model(a)\n")
 
 
 def test_loss_is_never_detached(tmp_path, monkeypatch):
