@@ -32,7 +32,7 @@ from mplint.flow.values import (
 from mplint.models.library import Models
 from mplint.syntax.facts import Node, Op
 
-_MAX_DEPTH = 8
+_MAX_DEPTH = 6
 _MAX_OPTIONS = 12
 _MAX_CALLERS_DEPTH = 6
 _PLATFORM_FACTS: dict[str, dict[str, object]] = {
@@ -164,7 +164,8 @@ class Conditions:
             self._options[key] = [Vague.ANYTHING]
             self._depth += 1
             try:
-                found = self._evaluate(node, self._flow.frames.of(node.scope, frame), given)
+                with self._flow.solver.glancing():
+                    found = self._evaluate(node, self._flow.frames.of(node.scope, frame), given)
             finally:
                 self._depth -= 1
             if given.positive and node.dotted in given.positive:
@@ -209,7 +210,8 @@ class Conditions:
             texts, end = self.options(node.parts[0], frame, given), node.parts[1].parts[1].value
             return [text[:end] if isinstance(text, str) and isinstance(end, int) else Vague.ANYTHING for text in texts]
         found = []
-        for value, trail in self._flow.values(node, frame).items():
+        values = self._flow.values(node, frame)
+        for value, trail in values.items() if len(values) <= _MAX_OPTIONS else ():
             is_itself = isinstance(value, Term) and value.site is node
             options = [Vague.ANYTHING] if is_itself else self.of_value(value, given)
             if any(option not in found for option in options) and self.allows_trail(trail, given, [node]):
@@ -236,7 +238,8 @@ class Conditions:
         listed = types[0].parts if types and types[0].op is Op.DISPLAY else types
         classes = [value for node in listed for value in flow.values(node, call.frame)] or [External("torch.Tensor")]
         found: Options = []
-        for value, trail in flow.values(subject, call.frame).items():
+        subjects = flow.values(subject, call.frame)
+        for value, trail in subjects.items() if len(subjects) <= _MAX_OPTIONS else ():
             if self.allows_trail(trail, given):
                 answers = [self._has_type(value, cls) for cls in classes]
                 found.append(True if True in answers else Vague.ANYTHING if None in answers else False)

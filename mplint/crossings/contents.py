@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,6 +28,7 @@ from mplint.flow.values import (
     Trail,
     Value,
     Values,
+    creation,
     through,
 )
 from mplint.models.paths import Use
@@ -35,8 +38,10 @@ if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing, Payload
     from mplint.crossings.program import Program
 
-MAX_OBJECTS = 800
+MAX_OBJECTS = 300
 MAX_NESTING = 10
+_THOROUGH_NESTING = 3
+_MAX_ALIKE = 3
 _BY_VALUE = ("dill", "cloudpickle")
 
 
@@ -97,12 +102,18 @@ class Contents:
         if key not in self._graphs:
             graph = self._graphs[key] = {value: [] for value in key[0]}
             level = list(graph)
-            for _ in range(MAX_NESTING):
+            alike: Counter[object] = Counter()
+            for depth in range(MAX_NESTING):
                 holders, level = level, []
-                for holder in holders:
-                    for edge in self.edges(holder, serializer) if len(graph) < MAX_OBJECTS else ():
-                        level += [] if edge.value in graph else [edge.value]
-                        graph.setdefault(edge.value, []).append(edge)
+                with self._flow.solver.glancing() if depth >= _THOROUGH_NESTING else contextlib.nullcontext():
+                    for holder in holders:
+                        made = creation(holder)
+                        alike[place := (type(holder), made.site) if made else holder] += 1
+                        if len(graph) >= MAX_OBJECTS or (depth and alike[place] > _MAX_ALIKE):
+                            continue
+                        for edge in self.edges(holder, serializer):
+                            level += [] if edge.value in graph else [edge.value]
+                            graph.setdefault(edge.value, []).append(edge)
         return self._graphs[key]
 
     def datasets_in(self, loader: Crossing) -> list[Instance]:

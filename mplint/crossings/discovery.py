@@ -9,8 +9,23 @@ from typing import TYPE_CHECKING
 from mplint.crossings.crossing import Crossing, PresumedCrossing
 from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import self_parameter
+from mplint.flow.search import SMALL_PROJECT_BYTES
 from mplint.flow.uses import NEAR, calls_of
-from mplint.flow.values import Call, Caller, Class, Constant, Frame, Instance, Member, Object, Trail, Value, Values, add
+from mplint.flow.values import (
+    Call,
+    Caller,
+    Class,
+    Constant,
+    Frame,
+    Instance,
+    Member,
+    Object,
+    Trail,
+    Value,
+    Values,
+    add,
+    known,
+)
 from mplint.models.paths import Use
 from mplint.syntax.facts import Node, Op
 
@@ -63,6 +78,9 @@ class Discovery:
         merged = self.at(site, self._flow.frames.open(site.scope))
         if not any(crossing.may_have_workers or crossing.boundary.iterates for crossing in merged):
             return merged
+        is_large = self._flow.code.index.total_bytes > SMALL_PROJECT_BYTES
+        if is_large and self._is_uniform(site, merged):
+            return merged
         frames = self._flow.callers.contexts(site.scope)
         if len(frames) > _FEW_CONTEXTS and self._is_uniform(site, merged):
             return merged
@@ -70,13 +88,23 @@ class Discovery:
 
     def _is_uniform(self, site: Node, merged: list[Crossing]) -> bool:
         """Whether no caller can turn the workers off, or choose how they start."""
-        if len(merged) > 1 or len(self._flow.values(site.parts[0])) > 1:
+        callees = self._flow.values(site.parts[0])
+        kinds = {tuple(self._program.objects.types(c.owner)) if isinstance(c, Member) else c for c in known(callees)}
+        tests = [guard for guard in site.guards() if guard.op in (Op.WHEN, Op.UNLESS)]
+        if len(kinds) > 1 or any(map(self._is_switch, tests)):
             return False
-        if any(guard.op in (Op.WHEN, Op.UNLESS) and depends_on_parameter(guard) for guard in site.guards()):
-            return False
-        (crossing,) = merged
-        is_off = any(isinstance(count, Constant) and not count.value for count in crossing.count_values)
-        return not is_off and not crossing.is_given(crossing.boundary.context)
+        return not any(
+            crossing.is_given(crossing.boundary.context)
+            or any(isinstance(count, Constant) and not count.value for count in crossing.count_values)
+            for crossing in merged
+        )
+
+    def _is_switch(self, node: Node, depth: int = 3) -> bool:
+        """Whether a test reads a parameter, or an attribute of one, that some caller sets to a constant."""
+        if node.op in (Op.NAME, Op.ATTR):
+            with self._flow.solver.glancing():
+                return depends_on_parameter(node) and any(isinstance(v, Constant) for v in self._flow.values(node))
+        return depth > 0 and any(self._is_switch(part, depth - 1) for part in node.parts)
 
     def _origins(self, name: str) -> tuple[list[Node], list[Class]]:
         """Where objects of this type come from, and the project's subclasses of it."""

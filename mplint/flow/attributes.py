@@ -33,7 +33,7 @@ from mplint.flow.values import (
     known,
     through,
 )
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.syntax.facts import SCALAR, Node, Op, Scope
 
 _PROPERTIES = frozenset({"property", "cached_property", "lazy_property"})
 CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__")
@@ -184,9 +184,12 @@ class Attributes(Part):
         return list(dict.fromkeys(found))
 
     def stored(self, owner: Instance | Object, name: str) -> Values:
-        """What is in the object's own `__dict__` under this name, which is what pickle takes."""
+        """What is in the object's own `__dict__` under this name, which is what pickle takes. Scalars are left out."""
         stores = self.inside_stores(owner, name) if isinstance(owner, Instance) else []
-        initial = self.field(owner, name) if isinstance(owner, Instance) else {}
+        stores = [(store, frame) for store, frame in stores if not _is_scalar_parameter(store.parts[-1])]
+        fields = self.flow.classes.fields(owner.cls) if isinstance(owner, Instance) else []
+        is_field = any(field.text == name and field.parts[1].text != SCALAR for _, field in fields)
+        initial = self.field(owner, name) if isinstance(owner, Instance) and is_field else {}
         return self._latest(owner, initial, [*stores, *self.outside_stores(owner, name)])
 
     def _latest(self, owner: Value, initial: Values, stores: list[tuple[Node, Frame]]) -> Values:
@@ -228,6 +231,15 @@ def _follows_base_constructor(later: Node, earlier: Node) -> bool:
     calls = later.scope.nodes(Op.CALL)
     chained = any(call.parts[0].text == "__init__" and call.order < later.order for call in calls)
     return earlier.scope.name == "__init__" and (chained or later.scope.name != "__init__")
+
+
+def _is_scalar_parameter(value: Node) -> bool:
+    """By its annotation or default, a number or text. Finding its callers would only cost time."""
+    param = value.parts[0] if value.op is Op.NAME and len(value.parts) == 1 else value
+    if param.op is not Op.PARAM:
+        return False
+    default, annotation = param.parts
+    return annotation.text == SCALAR or (default.op is Op.CONST and isinstance(default.value, int | float))
 
 
 def is_property(method: Scope) -> bool:

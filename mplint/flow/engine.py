@@ -43,7 +43,7 @@ _SEQUENCE_OPERATORS = ("Add", "Multiply", "BitOr")
 class Flow:
     def __init__(self, code: Codebase, library: Callable[[Flow], Library]) -> None:
         self.code = code
-        self.solver = Solver()
+        self.solver = Solver(code.index.total_bytes)
         self.frames = Frames()
         self.search = Search(code)
         self.names = Names(self)

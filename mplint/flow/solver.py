@@ -21,6 +21,8 @@ from mplint.flow.values import UNKNOWN, Constant, Container, Frame, Function, Ga
 FULL_REACH, SHORT_REACH = 3, 1
 #: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
 MAX_WORK = {FULL_REACH: 6_000, SHORT_REACH: 300}
+#: The same for a whole run, by the size of the project. Past that, every question gets the smaller limit.
+BASE_BUDGET, BYTES_PER_QUERY = 40_000, 100
 #: Answers that one query keeps.
 MAX_ANSWERS = 200
 MAX_CONSTANTS = 16
@@ -43,7 +45,8 @@ class _Cell:
 
 
 class Solver:
-    def __init__(self) -> None:
+    def __init__(self, source_bytes: int) -> None:
+        self._budget = BASE_BUDGET + source_bytes // BYTES_PER_QUERY
         self._cells: dict[tuple[Any, ...], _Cell] = {}
         self._running: list[_Cell] = []
         self._worklist: deque[_Cell] = deque()
@@ -90,7 +93,7 @@ class Solver:
 
     def _solve(self, root: _Cell) -> None:
         self._round += 1
-        self._work_left = limit = MAX_WORK[self._reach]
+        self._work_left = limit = MAX_WORK[self._reach if self._budget > 0 else SHORT_REACH]
         self._compute(root)
         while self._worklist:
             cell = self._worklist.popleft()
@@ -99,6 +102,7 @@ class Solver:
                 self._compute(cell)
             else:
                 cell.is_cut = root.is_cut = True
+        self._budget -= limit - self._work_left
         if self._work_left <= 0 and self._reach == FULL_REACH:
             self.cut_short.append(root.key)
 

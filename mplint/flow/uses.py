@@ -1,6 +1,6 @@
 """Follows a value forwards, to the expressions that may hold it.
 
-The result is a list of candidates: it ignores frames and which item of a container is taken.
+The result is a list of candidates: it ignores frames and branches.
 Whoever asks confirms each one by evaluating it backwards.
 """
 
@@ -15,7 +15,7 @@ from mplint.flow.classes import self_class, self_parameter, setattr_name
 from mplint.flow.containers import MUTATORS
 from mplint.flow.part import Part
 from mplint.flow.solver import query, searching_query
-from mplint.flow.values import Bound, Call, Caller, Class, External, Function, Instance, Partial
+from mplint.flow.values import Call, Caller, Class, External, Instance, Member
 from mplint.syntax.facts import Module, Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -27,12 +27,15 @@ MAX_STEPS = 600
 FAR, NEAR = 9, 3
 
 _SAME_VALUE = frozenset({Op.BIND, Op.NAME, Op.MERGE, Op.BOOL, Op.ENTER})
-_INTO_CONTAINER = frozenset({Op.DISPLAY, Op.STAR})
-_CONTAINER_READS = frozenset({"get", "pop", "popleft", "values", "items", "copy", "setdefault"})
+_ITEM_READS = frozenset({"get", "pop", "popleft", "setdefault"})
+_ADDS_A_LEVEL = ("builtins.zip", "builtins.enumerate", "itertools.product", "itertools.zip_longest")
 _ENDS = frozenset({Op.ATTR, Op.CALL, Op.ITEM, Op.ELEMENT, Op.WITH, Op.STORE, Op.SET_ITEM, Op.CLASS, Op.PARAM})
+_MAX_BOXES = 3
 
-#: A node, whether it may hold a container of the value rather than the value, and how far the step goes.
-_Step = tuple[Node, bool, int]
+#: The keys under which the value lies in nested containers, outermost first. `...` is an unknown key.
+_Box = tuple[object, ...]
+#: A node, how the value is boxed in it, and how far the step goes.
+_Step = tuple[Node, _Box, int]
 
 
 class _Walk(NamedTuple):
@@ -95,48 +98,63 @@ class Uses(Part):
     def _holders(self, origin: Node, reach: int, via: tuple[Node, ...] | None) -> dict[Node, None]:
         callers = zip((origin, *(via or ())), via or (), strict=False)
         walk = _Walk({inner.scope: [call] for inner, call in callers}, via is not None)
-        steps: list[_Step] = [(origin, False, 0)]
-        seen = {(origin, False)}
-        for node, boxed, distance in steps:
-            for successor, is_boxed, cost in self._successors(node, boxed, walk, may_jump=distance < reach):
-                if (successor, is_boxed) not in seen:
-                    seen.add((successor, is_boxed))
-                    steps.append((successor, is_boxed, distance + cost))
+        steps: list[_Step] = [(origin, (), 0)]
+        seen: set[tuple[Node, _Box]] = {(origin, ())}
+        for node, box, distance in steps:
+            for successor, next_box, cost in self._successors(node, box, walk, may_jump=distance < reach):
+                if (successor, next_box) not in seen and len(next_box) <= _MAX_BOXES:
+                    seen.add((successor, next_box))
+                    steps.append((successor, next_box, distance + cost))
             if len(seen) > MAX_STEPS:
                 self.cut_short[origin] = None
                 break
-        return {node: None for node, _, _ in steps if not _ENDS.isdisjoint([user.op for user in node.users])}
+        return {
+            node: None
+            for node, box, _ in steps
+            if (not box or via is None) and not _ENDS.isdisjoint([user.op for user in node.users])
+        }
 
-    def _successors(self, node: Node, boxed: bool, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
+    def _successors(self, node: Node, box: _Box, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
         if node.op is Op.BIND and (node.value or not node.scope.is_function):
-            yield from ((read, boxed, cost) for read, cost in self._shared_reads(node, may_jump))
+            yield from ((read, box, cost) for read, cost in self._shared_reads(node, may_jump))
         for user in node.users:
             op = user.op
             if op in _SAME_VALUE or (op is Op.CHOOSE and node in user.parts[1:]):
-                yield user, boxed, 0
-            elif op in _INTO_CONTAINER or (op is Op.BINARY and boxed):
-                yield user, True, 0
-            elif op is Op.PARAM:
-                yield from [(user, boxed, 0)] if user.parts[0] is node else ()
-            elif op in (Op.ITEM, Op.ELEMENT):
-                yield from [(user, True, 0)] if (boxed or _is_unpacking(user)) and user.parts[0] is node else ()
+                yield user, box, 0
             elif op is Op.ATTR:
-                if user.parts[0] is not node:  # a read of what `node`, a store, has just put there
-                    yield user, boxed, 0
-                elif boxed and user.text in _CONTAINER_READS:
-                    yield from ((call, True, 0) for call in calls_of(user))
-                elif self.flow.library.keeps_receiver(user.text):
-                    yield from ((call, boxed, 0) for call in calls_of(user))
+                yield from self._through_attribute(node, user, box)
+            elif op is Op.CALL:
+                yield from self._passed(node, user, box, walk, may_jump) if node in user.parts[1:] else ()
+            elif op is Op.DISPLAY:
+                yield user, _put(user, node, box), 0
+            elif op is Op.STAR or op is Op.BINARY:
+                yield from [(user, box, 0)] if box else ()
+            elif op is Op.PARAM:
+                yield from [(user, box, 0)] if user.parts[0] is node else ()
+            elif op is Op.ITEM or op is Op.ELEMENT:
+                yield from _taken(user, box) if user.parts[0] is node else ()
             elif op is Op.SET_ITEM and user.parts[2] is node:
-                yield from ((alias, True, cost) for alias, cost in self._aliases(user.parts[0], may_jump))
+                yield from self._aliases(user.parts[0], (_key(user.parts[1]), *box), may_jump)
             elif op is Op.STORE and user.parts[1] is node:
-                yield user, boxed, 0
-                reads = self._attribute_reads(user.parts[0], user.text, may_jump)
-                yield from ((read, boxed, cost) for read, cost in reads)
-            elif op in (Op.RETURN, Op.YIELD) and may_jump:
-                yield from self._returned(user, boxed or op is Op.YIELD, walk)
-            elif op is Op.CALL and node in user.parts[1:]:
-                yield from self._passed(node, user, boxed, walk, may_jump)
+                yield user, box, 0
+                yield from (
+                    (read, box, cost) for read, cost in self._attribute_reads(user.parts[0], user.text, may_jump)
+                )
+            elif (op is Op.RETURN or op is Op.YIELD) and may_jump:
+                is_manager = any("contextmanager" in name for name in user.scope.decorator_names())
+                yield from self._returned(user, (..., *box) if op is Op.YIELD and not is_manager else box, walk)
+
+    def _through_attribute(self, node: Node, read: Node, box: _Box) -> Iterator[_Step]:
+        if read.parts[0] is not node:  # a read of what `node`, a store, has just put there
+            yield read, box, 0
+            return
+        for call in calls_of(read):
+            if not box:
+                yield from [(call, box, 0)] if self.flow.library.keeps_receiver(read.text) else ()
+            elif read.text in _ITEM_READS and _keys_agree(box[0], _key(call.parts[1]) if call.parts[1:] else ...):
+                yield call, box[1:], 0
+            elif read.text in ("copy", "values", "items"):
+                yield call, {"copy": box, "values": (..., *box[1:]), "items": (..., 1, *box[1:])}[read.text], 0
 
     def _shared_reads(self, binding: Node, may_jump: bool) -> Iterator[tuple[Node, int]]:
         """Reads of a global or a class attribute, which are not linked to the binding."""
@@ -174,67 +192,130 @@ class Uses(Part):
                 ):
                     yield read, int(reader is not own or own is None)
 
-    def _aliases(self, container: Node, may_jump: bool) -> Iterator[tuple[Node, int]]:
+    def _aliases(self, container: Node, box: _Box, may_jump: bool) -> Iterator[_Step]:
         """Where a container that has just been given the value is read."""
         if container.op is Op.ITEM:
-            yield from self._aliases(container.parts[0], may_jump)
+            yield from self._aliases(container.parts[0], (_key(container.parts[1]), *box), may_jump)
         elif container.op is Op.ATTR:
-            yield from self._attribute_reads(container.parts[0], container.text, may_jump)
+            reads = self._attribute_reads(container.parts[0], container.text, may_jump)
+            yield from ((read, box, cost) for read, cost in reads)
         elif container.op is Op.NAME:
             bindings = container.parts or container.module.named(container.text, Op.BIND)
-            yield from ((binding, 0) for binding in bindings)
+            yield from ((binding, box, 0) for binding in bindings)
 
-    def _returned(self, statement: Node, boxed: bool, walk: _Walk) -> Iterator[_Step]:
+    def _returned(self, statement: Node, box: _Box, walk: _Walk) -> Iterator[_Step]:
         scope = statement.scope
         if scope in walk.entered:
-            yield from ((call, boxed, 0) for call in walk.entered[scope])
-        elif is_property(scope) and (receiver := self_parameter(scope)) and scope.owner:
-            family = [cls.scope for cls in self.flow.classes.ancestors(Class(scope.owner, None))]
-            for module in self.flow.search.members(receiver, scope.name, family):
-                yield from ((read, boxed, 1) for read in attribute_nodes(module, scope.name))
+            yield from ((call, box, 0) for call in walk.entered[scope])
+        elif is_property(scope) and (receiver := self_parameter(scope)):
+            reads = self._attribute_reads(receiver.users[0], scope.name, True) if receiver.users else ()
+            yield from ((read, box, 1) for read, _ in reads)
         elif not walk.is_narrow:
             for frame in self.flow.callers.of(scope):
                 if frame.call and frame.call.by is not Caller.USER:
-                    yield frame.call.site, boxed or frame.call.by is not Caller.CODE, 1
+                    yield frame.call.site, box if frame.call.by is Caller.CODE else (..., *box), 1
 
-    def _passed(self, node: Node, call: Node, boxed: bool, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
+    def _passed(self, node: Node, call: Node, box: _Box, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
         flow, callee = self.flow, call.parts[0]
+        index = call.parts.index(node, 1) - 1
+        keyword = call.keywords[index]
         if callee.op is Op.ATTR and callee.text in MUTATORS:
-            yield from ((alias, True, cost) for alias, cost in self._aliases(callee.parts[0], may_jump))
+            is_merged = callee.text in ("extend", "update") and not keyword.isidentifier()
+            inside = _shuffled(box) if callee.text == "extend" else box if is_merged else (keyword or ..., *box)
+            yield from self._aliases(callee.parts[0], inside, may_jump) if inside else ()
             if callee.text in ("append", "extend", "setdefault"):
                 return
         if not may_jump or not flow.calls.may_matter(call) or (walk.is_narrow and not _is_direct(callee)):
             return
         for value in flow.values(callee):
-            if isinstance(value, External) and flow.builtins.passes_on(value.name):
-                yield call, True, 0
-            elif isinstance(value, Class) and (fields := flow.classes.fields(value)):
-                keyword = call.keywords[call.parts.index(node, 1) - 1]
-                names = [keyword] if keyword else [f.text for _, f in fields[call.parts.index(node, 1) - 1 :][:1]]
-                for name in names:
-                    yield from ((read, boxed, 1) for read, _ in self._attribute_reads(call, name, True))
-            elif not isinstance(value, Function | Bound | Class | Partial) and flow.library.passes_on(value):
-                yield call, True, 0
+            if isinstance(value, Class) and (fields := flow.classes.fields(value)):
+                for name in [keyword] if keyword else [field.text for _, field in fields[index : index + 1]]:
+                    yield from ((read, box, 1) for read, _ in self._attribute_reads(call, name, True))
+            elif isinstance(value, External) and flow.builtins.passes_on(value.name):
+                yield call, _through_builtin(value.name, keyword, box), 0
+            elif isinstance(value, External | Member) and flow.library.passes_on(value):
+                yield call, box, 0
+                yield from [(call, (index, *box), 0)] if isinstance(value, Member) else ()
         for frame in flow.calls.callees(call, self.frames.open(call.scope)):
             assert frame.call is not None
-            for param, is_direct in self._parameters(node, frame.scope, frame.call, frame.receiver is not None):
-                walk.entered.setdefault(frame.scope, []).append(call)
-                yield param, boxed or not is_direct, 1
+            for param, inside in _parameters(node, box, frame.scope.params[frame.receiver is not None :], frame.call):
+                if call not in (calls := walk.entered.setdefault(frame.scope, [])):
+                    calls.append(call)
+                yield param, inside, 1
 
-    def _parameters(self, node: Node, function: Scope, call: Call, is_bound: bool) -> Iterator[tuple[Node, bool]]:
-        """The parameters that an argument may fill, and whether it does so as it is."""
-        params = function.params[is_bound:]
-        position = 0
-        for argument in call.arguments:
-            if argument.node is node:
-                if argument.keyword in ("*", "**"):
-                    yield from ((param, False) for param in params[position:])
+
+def _key(node: Node) -> object:
+    return node.value if node.op is Op.CONST and not (isinstance(node.value, int) and node.value < 0) else ...
+
+
+def _keys_agree(first: object, second: object) -> bool:
+    return first is ... or second is ... or first == second
+
+
+def _shuffled(box: _Box) -> _Box:
+    return (..., *box[1:]) if box else box
+
+
+def _put(display: Node, item: Node, box: _Box) -> _Box:
+    index = display.parts.index(item)
+    if item.op is Op.STAR:
+        return box if display.text == "dict" else _shuffled(box)
+    if display.text == "dict":
+        return _key(display.parts[index - 1]) if index % 2 else ..., *box
+    is_ordered = not display.value and all(part.op is not Op.STAR for part in display.parts)
+    return index if is_ordered else ..., *box
+
+
+def _taken(read: Node, box: _Box) -> Iterator[_Step]:
+    if not box:
+        # A library's pair, such as the ends of a pipe, is modelled as one object.
+        is_unpacking = read.op is Op.ELEMENT and read.value is not None and read.parts[0].op is Op.CALL
+        yield from [(read, box, 0)] if is_unpacking else ()
+    elif read.op is Op.ITEM and read.parts[1].op is Op.SLICE:
+        yield read, _shuffled(box), 0
+    elif read.op is Op.ITEM and _keys_agree(box[0], _key(read.parts[1])):
+        yield read, box[1:], 0
+    elif read.op is Op.ELEMENT and (
+        not isinstance(read.value, int) or read.value < 0 or _keys_agree(box[0], read.value)
+    ):
+        yield read, box[1:], 0
+
+
+def _through_builtin(name: str, keyword: str, box: _Box) -> _Box:
+    if name in _ADDS_A_LEVEL and box:
+        return ..., ..., *box[1:]
+    if name == "builtins.next":
+        return box[1:]
+    if name.lower().endswith("dict"):
+        return (keyword, *box) if keyword.isidentifier() else box
+    return box if name == "functools.partial" or name.startswith("copy.") else _shuffled(box)
+
+
+def _parameters(node: Node, box: _Box, params: list[Node], call: Call) -> Iterator[tuple[Node, _Box]]:
+    """The parameters that an argument may fill, and how the value is boxed in each."""
+    plain = [param for param in params if not param.value]
+    position = 0
+    for argument in call.arguments:
+        if argument.node is node:
+            inside, key = box[argument.unpacked :], argument.keyword or position
+            if argument.keyword in ("*", "**"):
+                if not inside:
                     return
-                plain = [param for param in params if not param.value]
-                named = [p for p in params if p.text == argument.keyword] if argument.keyword else plain[position:][:1]
-                rest = [param for param in params if param.value == ("**" if argument.keyword else "*")]
-                yield from ((param, bool(named) and not argument.unpacked) for param in named or rest)
-            position += not argument.keyword
+                key, inside = inside[0], inside[1:]
+                key = position + key if isinstance(key, int) else key
+            if key is ...:
+                named = (
+                    plain[position:] if argument.keyword == "*" else [p for p in params if p.value not in ("*", "**")]
+                )
+            else:
+                named = (
+                    plain[key : key + 1] if isinstance(key, int) else [param for param in params if param.text == key]
+                )
+            yield from ((param, inside) for param in named)
+            star = "**" if argument.keyword not in ("", "*") else "*"
+            for rest in (param for param in params if param.value == star and (key is ... or not named)):
+                yield rest, (key - len(plain) if isinstance(key, int) else key, *inside)
+        position += not argument.keyword
 
 
 def calls_of(callee: Node) -> list[Node]:
@@ -257,11 +338,6 @@ def _is_direct(callee: Node) -> bool:
     if owner is None or self_class(owner) or owner.op is Op.CALL:
         return owner is None or owner.op is not Op.CALL or owner.parts[0].text == "super"
     return owner.op is Op.NAME and not any(part.scope.is_function for part in owner.parts)
-
-
-def _is_unpacking(node: Node) -> bool:
-    """A library's pair, such as the ends of a pipe, is modelled as one object."""
-    return node.op is Op.ELEMENT and node.value is not None and node.parts[0].op is Op.CALL
 
 
 def _is_on_import(read: Node) -> bool:

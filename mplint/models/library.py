@@ -227,7 +227,7 @@ class Models:
         callee = site.parts[0] if site.op is Op.CALL else site
         for boundary in self.registry.for_call(f"*.{callee.text}") if callee.op is Op.ATTR else ():
             if (boundary.keyword and not site.keyword(boundary.keyword)) or (
-                boundary.package and not site.module.named(boundary.package, Op.IMPORT)
+                boundary.package and not self._is_used(boundary, site)
             ):
                 continue
             if boundary.of:
@@ -238,9 +238,14 @@ class Models:
                 subjects = [
                     o for o in owners if not (isinstance(o, Instance) and flow.classes.find(o.cls, callee.text))
                 ]
-                subjects = [o for o in subjects if not (isinstance(o, External) and not boundary.package)]
+                subjects = [o for o in subjects if not (isinstance(o, External) and boundary.keyword)]
                 subjects = subjects if "self" in boundary.sends else subjects[:1]
             yield from ((boundary, Use(self.objects, call, subject, boundary.params)) for subject in subjects)
+
+    def _is_used(self, boundary: Boundary, site: Node) -> bool:
+        if boundary.keyword:
+            return not self.flow.code.modules.is_own_package(boundary.package)
+        return bool(site.module.named(boundary.package, Op.IMPORT))
 
     def callbacks(self, callee: Value, call: Call) -> Iterator[tuple[Values, Call]]:
         if isinstance(callee, Object):

@@ -67,7 +67,7 @@ class Boundary:
     of: Names = ()
     title: str = ""
     params: Names = ()
-    #: A keyword that the call must have, or a package that its file must mention.
+    #: For "*.name": a keyword that the call must have, and the library, which the file must import if there is none.
     keyword: str = ""
     package: str = ""
     #: By path, patterns that one of its values must match, and patterns that not all of them may.

@@ -12,7 +12,7 @@ from typing import Any
 import libcst as cst
 
 from mplint.syntax.builder import Builder
-from mplint.syntax.facts import Literal, Node, Op, Range
+from mplint.syntax.facts import SCALAR, Literal, Node, Op, Range
 from mplint.syntax.positions import Positions
 
 _KEYWORD_CONSTANTS = {"None": None, "True": True, "False": False}
@@ -118,6 +118,8 @@ class ExpressionLowering:
 
     def types(self, annotation: cst.Annotation | None) -> Node:
         """The classes that an annotation allows, looking through `Optional`, unions and quotes."""
+        if annotation and _is_scalar(annotation.annotation):
+            return self.graph.add(Op.NOTHING, self.at(annotation.annotation), text=SCALAR)
         found = list(self._types(annotation.annotation)) if annotation else []
         if len(found) > 1:
             return self.graph.add(Op.MERGE, found[0].range, found)
@@ -302,6 +304,15 @@ class ExpressionLowering:
         else:
             value = self.expression(node.value) if node.value else self.constant(None, self.at(node))
         return self.graph.add(Op.YIELD, self.at(node), [value])
+
+
+def _is_scalar(annotation: cst.CSTNode) -> bool:
+    if isinstance(annotation, cst.BinaryOperation):
+        return _is_scalar(annotation.left) and _is_scalar(annotation.right)
+    if isinstance(annotation, cst.Subscript) and isinstance(annotation.value, cst.Name):
+        items = [item.slice.value for item in annotation.slice if isinstance(item.slice, cst.Index)]
+        return annotation.value.value in ("Optional", "Union") and all(map(_is_scalar, items))
+    return isinstance(annotation, cst.Name) and annotation.value in ("int", "float", "bool", "str", "bytes", "None")
 
 
 def _target_names(target: cst.CSTNode) -> Iterator[str]:

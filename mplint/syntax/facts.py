@@ -10,6 +10,8 @@ from typing import Any
 
 Literal = None | bool | int | float | str
 Range = tuple[int, int, int, int]  # line from 1 and column from 0, for the start and the end
+#: The text of the NOTHING node that stands for an annotation such as `int` or `str | None`.
+SCALAR = "scalar"
 
 
 class Op(IntEnum):
