@@ -11,13 +11,14 @@ import libcst as cst
 from mplint.finding import Position, Span
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft, Job
-from mplint.fixes.nodes import assignment, calls_in, dotted, last_name, only_small, receiver
+from mplint.fixes.nodes import assignment, calls_in, dotted, last_name, methods, only_small, receiver
 from mplint.fixes.pickled_state import edit_state
 from mplint.fixes.rewrite import DeclinedError, Rewrite
 from mplint.fixes.scopes import descendants
 from mplint.fixes.tensor_exits import exits
 
 _TRAINS = r"backward\(|training_step|compute_loss|autograd\.grad"
+_ITEM_METHODS = ("__getitem__", "__len__", "__iter__")
 _ATOMS = cst.Name | cst.Attribute | cst.Call | cst.Subscript
 
 
@@ -29,7 +30,7 @@ def fix(job: Job) -> Rewrite:
         except DeclinedError:
             if job.hint("backward", True):
                 raise
-    if job.hint("backward", True):
+    if job.hint("backward", True) and not _is_only_for_items(job):
         return _detach_pickled_copy(job)
     if not job.hint("value"):
         raise DeclinedError("the tensor is made elsewhere")
@@ -57,6 +58,22 @@ def fix(job: Job) -> Rewrite:
     for leaving in found:
         draft.replace_range(*draft.statement.range(leaving), _detached(draft, leaving))
     return draft.finish("Detach the tensor where it is sent")
+
+
+def _is_only_for_items(job: Job) -> bool:
+    """Whether it goes into a list or dict that only a dataset's item methods read, and so only workers."""
+    draft, target = job.locate_expression(whole=True)
+    holder = target.func if isinstance(target, cst.Call) and last_name(target) == "append" else target
+    is_item = holder is not target or isinstance(target, cst.Subscript)
+    container = holder.value if is_item and isinstance(holder, cst.Attribute | cst.Subscript) else None
+    if not isinstance(container, cst.Attribute) or not isinstance(owner := draft.statement.node, cst.ClassDef):
+        return False
+    name = container.attr.value
+    read = rf"\.{name}\b(?!\s*=[^=]|\[[^\]\n]*\]\s*=[^=]|\.append\()"
+    item_methods = [draft.statement.range(method) for key, method in methods(owner).items() if key in _ITEM_METHODS]
+    places = (match.start() for match in re.finditer(read, draft.document.code))
+    is_private = all(any(start <= place < end for start, end in item_methods) for place in places)
+    return is_private and set(job.files_matching(name, read)) <= {draft.document.path}
 
 
 def _is_used_by_model(job: Job) -> bool:

@@ -135,6 +135,13 @@ def test_attribute_that_forward_reads_keeps_its_graph(tmp_path):
     assert "self.w = self.v.T\n" in outcome.after
 
 
+@pytest.mark.parametrize(("reader", "grade"), [("__getitem__", "safe"), ("total_loss", "declined")])
+def test_item_is_detached_if_only_workers_read_its_container(tmp_path, reader, grade):
+    source = f"class D:\n    def add(s, t):\n        «s.all.append(+t)»\n    def {reader}(s):\n        return s.all\n"
+    outcome = fix_marked(tmp_path, "MP301", source, backward=True, is_tensor=True, value=place_of(source, "+t"))
+    assert outcome.grade == grade
+
+
 def test_forward_keeps_its_graph(tmp_path):
     source = "def forward(self, x):\n    «self.mask» = gate(x)  # kept\n    return x * self.mask\n"
     outcome = fix_marked(tmp_path, "MP301", source, backward=False, is_tensor=True, value=place_of(source, "gate(x)"))
