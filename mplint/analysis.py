@@ -73,7 +73,7 @@ def _with_program(
 
     def run() -> T:
         if exhaustive:
-            list(code.each(project.code_files))
+            code.lower_all()
         return work(Program(code, registry))
 
     try:

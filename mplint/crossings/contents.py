@@ -21,7 +21,6 @@ from mplint.flow.values import (
     Gap,
     Hop,
     Instance,
-    Member,
     Object,
     Partial,
     Term,
@@ -42,6 +41,8 @@ MAX_OBJECTS = 300
 MAX_NESTING = 10
 _THOROUGH_NESTING = 3
 _MAX_ALIKE = 3
+#: Queries that one walk may compute.
+_MAX_WORK = 6_000
 _BY_VALUE = ("dill", "cloudpickle")
 
 
@@ -103,13 +104,15 @@ class Contents:
             graph = self._graphs[key] = {value: [] for value in key[0]}
             level = list(graph)
             alike: Counter[object] = Counter()
+            solver = self._flow.solver
+            limit = solver.spent + (_MAX_WORK // 10 if solver.is_over_budget else _MAX_WORK)
             for depth in range(MAX_NESTING):
                 holders, level = level, []
-                with self._flow.solver.glancing() if depth >= _THOROUGH_NESTING else contextlib.nullcontext():
+                with solver.glancing() if depth >= _THOROUGH_NESTING else contextlib.nullcontext():
                     for holder in holders:
                         made = creation(holder)
                         alike[place := (type(holder), made.site) if made else holder] += 1
-                        if len(graph) >= MAX_OBJECTS or (depth and alike[place] > _MAX_ALIKE):
+                        if len(graph) >= MAX_OBJECTS or (depth and (alike[place] > _MAX_ALIKE or solver.spent > limit)):
                             continue
                         for edge in self.edges(holder, serializer):
                             level += [] if edge.value in graph else [edge.value]
@@ -156,8 +159,8 @@ class Contents:
 
     def _held(self, holder: Value, serializer: str) -> Iterator[tuple[str, Values]]:
         flow = self._flow
-        if isinstance(holder, Bound | Member):
-            yield ".__self__", {holder.receiver if isinstance(holder, Bound) else holder.owner: None}
+        if isinstance(holder, Bound):
+            yield ".__self__", {holder.receiver: None}
         elif isinstance(holder, Partial):
             for index, argument in enumerate(holder.call.arguments):
                 label = ".func" if index == 0 else ".keywords" if argument.keyword.isidentifier() else ".args"

@@ -18,6 +18,7 @@ from mplint.flow.values import (
     Frame,
     Hop,
     Instance,
+    Member,
     Object,
     Term,
     Trail,
@@ -146,6 +147,11 @@ class Crossing:
                 found += [Payload(kept, self.at(kept), always) for kept in self.program.objects.model(subject).keeps]
             else:
                 found.append(Payload(path.replace("...", "arguments").replace("[]", "[i]"), self.at(path), always))
+        callees = [run.partition("(")[0] for run in boundary.runs]
+        # A library's attribute is only known to be a method, which takes its object along, where it is called.
+        for name, values, always, _ in [payload for payload in found if payload.name in callees]:
+            if owners := {value.owner: trail for value, trail in values.items() if isinstance(value, Member)}:
+                found.append(Payload(f"{name}.__self__", owners, always))
         return found
 
     @functools.cached_property

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from mplint.crossings.crossing import Crossing, PresumedCrossing
 from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import self_parameter
-from mplint.flow.search import SMALL_PROJECT_BYTES
 from mplint.flow.uses import NEAR, calls_of
 from mplint.flow.values import (
     Call,
@@ -78,10 +77,9 @@ class Discovery:
         merged = self.at(site, self._flow.frames.open(site.scope))
         if not any(crossing.may_have_workers or crossing.boundary.iterates for crossing in merged):
             return merged
-        is_large = self._flow.code.index.total_bytes > SMALL_PROJECT_BYTES
-        if is_large and self._is_uniform(site, merged):
+        if self._flow.search.is_large and self._is_uniform(site, merged):
             return merged
-        frames = self._flow.callers.contexts(site.scope)
+        frames = self._flow.callers.contexts(site.scope, 1 if self._flow.search.is_large else 2)
         if len(frames) > _FEW_CONTEXTS and self._is_uniform(site, merged):
             return merged
         return [crossing for frame in frames for crossing in self.at(site, frame)]
@@ -138,6 +136,8 @@ class Discovery:
     def _calls_by_name(self) -> Iterator[Node]:
         for boundary in self._registry.boundaries:
             for method in (name[2:] for name in boundary.call if name.startswith("*.")):
+                if boundary.package and self._flow.code.modules.is_own_package(boundary.package):
+                    continue
                 word, pattern = (
                     (boundary.keyword, r"{}\s*=") if boundary.keyword else (boundary.package or method, r"{}\b")
                 )

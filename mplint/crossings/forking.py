@@ -26,18 +26,19 @@ def fork_only_calls(program: Program) -> Iterator[tuple[Node, str]]:
     choosers = {"multiprocessing.get_context", *program.names("sets-start-method")}
     for call in references.calls(choosers):
         methods = flow.arguments.find(flow.frames.call(call, flow.frames.open(call.scope)), 0, "method")
-        yield from ((call, method) for method in _missing_on_windows(program, methods))
+        yield from ((call, method) for method in _missing_on_windows(program, methods, call))
     for crossing in program.crossings:
         if crossing.boundary.context:
             yield from (
-                (crossing.site, m) for m in _missing_on_windows(program, crossing.at(crossing.boundary.context))
+                (crossing.site, m)
+                for m in _missing_on_windows(program, crossing.at(crossing.boundary.context), crossing.site)
             )
 
 
-def _missing_on_windows(program: Program, methods: Values) -> list[str]:
+def _missing_on_windows(program: Program, methods: Values, call: Node) -> list[str]:
     """Only if Windows can get nothing else: a default that the caller can change is the caller's choice."""
     possible = [v for v, trail in methods.items() if program.conditions.allows_trail(trail, Assumptions(WINDOWS))]
-    names = [value.value if isinstance(value, Constant) else None for value in possible]
+    names = [v.value if isinstance(v, Constant) and call.scope.is_within(v.site.scope) else None for v in possible]
     return [str(names[0])] if names and all(name in (FORK, FORKSERVER) for name in names) else []
 
 

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.flow.containers import MUTATORS
-from mplint.flow.uses import calls_of
+from mplint.flow.uses import CHANGED, calls_of
 from mplint.flow.values import Container, Frame, ModuleValue
 from mplint.syntax.facts import Module, Node, Op
 
 _DROPPED_BY_DEFAULT = ("debug", "info")
 _LOG_METHODS = (*_DROPPED_BY_DEFAULT, "warning", "error", "exception", "critical")
 _MAX_IMPORTS = 4
-# How another module changes a global: `m.name = ...`, `name[key] = ...`, `name.add(...)`, `name.field = ...`.
-_CHANGED = r"{}(?:(?<=\.{}) *=[^=]|\[.*\] *=[^=]|\.\w+ *=[^=]|\.(?:" + "|".join(sorted(MUTATORS)) + r")\()"
 
 
 class StaleRead(NamedTuple):
@@ -82,12 +79,11 @@ class ParentState:
         return self._changes[module, name]
 
     def _changes_to(self, binding: Node) -> Iterator[Node]:
-        flow, name, index = self._flow, binding.text, self._program.code.index
+        flow, name = self._flow, binding.text
         reads = [
             read for read in binding.module.named(name, Op.NAME) if not any(p.scope.is_function for p in read.parts)
         ]
-        others = flow.search.importer_paths(binding)
-        for other in flow.code.each(index.matching(others, _CHANGED.replace("{}", re.escape(name)))):
+        for other in flow.search.importers(binding, CHANGED):
             for store in other.named(name, Op.STORE):
                 owners = flow.values(store.parts[0]) if store.parts[0].text != "self" else {}
                 if any(

@@ -40,7 +40,8 @@ class References:
                 continue
             paths = [path for path in index.files(word) if index.mentions(path, package)]
             used = pattern or (_ANYWHERE if annotations else _IN_USE)
-            found.update(dict.fromkeys(index.matching(paths, used.replace("{}", re.escape(word)))))
+            paths = index.matching(paths, used.replace("{}", re.escape(word)))
+            found.update(dict.fromkeys(index.matching(paths, package)))
             if len(word) >= _DISTINCTIVE and not pattern:
                 found.update(dict.fromkeys(index.search(word, r"{}\(")))
             elif package == "multiprocessing":  # on a context, which may come from anywhere

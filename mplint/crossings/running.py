@@ -16,6 +16,8 @@ from mplint.syntax.facts import Node, Op, Scope
 MAX_FRAMES = 150
 _MAX_CALL_DEPTH = 8
 _FRAMES_PER_FUNCTION = 3
+#: Queries that following the calls may compute.
+_MAX_WORK = 2_000
 
 
 class Running:
@@ -28,12 +30,15 @@ class Running:
 
     def _follow_calls(self, depth: int) -> None:
         flow = self._flow
+        limit = flow.solver.spent + (_MAX_WORK // 10 if flow.solver.is_over_budget else _MAX_WORK)
         visits = Counter(frame.scope for frame in self.frames)
         level = list(self.frames)
         for _ in range(depth):
             callers, level = level, []
             for caller in callers:
-                for site in self._sites(caller.scope) if len(self.frames) < MAX_FRAMES else ():
+                for site in (
+                    self._sites(caller.scope) if len(self.frames) < MAX_FRAMES and flow.solver.spent < limit else ()
+                ):
                     for frame in flow.calls.callees(site, caller):
                         is_local = frame.call is None or frame.call.by is not Caller.WORKER
                         if is_local and frame not in self.frames and visits[frame.scope] < _FRAMES_PER_FUNCTION:

@@ -31,7 +31,9 @@ def batch_encodes(program: Program, calls: Iterable[tuple[Node, Frame]]) -> Iter
     for call, frame in calls:
         callee = call.parts[0]
         is_method = callee.op is Op.ATTR and callee.text in program.names("batch-encodes")
-        for value in flow.values(callee.parts[0] if is_method else callee, frame):
+        with flow.solver.glancing():
+            values = flow.values(callee.parts[0] if is_method else callee, frame)
+        for value in values:
             if objects.has(value, "tokenizer" if is_method else "encodes when called"):
                 if not any(
                     isinstance(flag, Constant) and not flag.value for flag in objects.argument(value, "use_fast")

@@ -52,7 +52,7 @@ class Arguments(Part):
         found: Values = {}
         for source, trail in self.flow.given(argument).items():
             if isinstance(source, Container):
-                add(found, self.flow.containers.item(source, key), trail)
+                add(found, self.flow.containers.unpacked_item(source, key), trail)
             else:
                 add(found, {HIDDEN: None, MISSING: None})
         return self._passed(found, argument)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mplint.flow.classes import self_class, setattr_name, takes_class
+from mplint.flow.containers import CONTAINER_METHODS
 from mplint.flow.frames import may_be_same
 from mplint.flow.part import Part
 from mplint.flow.solver import query
@@ -66,7 +67,7 @@ class Attributes(Part):
                 return {UNKNOWN: None}
             return {External(self.flow.library.canonical(f"{owner.name}.{name}")): None}
         if isinstance(owner, Container):
-            return {Member(owner, name): None}
+            return {Member(owner, name): None} if name in CONTAINER_METHODS else {}
         return self._looked_up(owner, name)
 
     @query

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter
+from mplint.flow.containers import CONTAINER_METHODS
 from mplint.flow.part import Part
 from mplint.flow.solver import query
 from mplint.flow.values import (
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
 #: The method that Python calls for each kind of expression on an instance.
 SPECIAL_METHODS = {Op.ITEM: "__getitem__", Op.ELEMENT: "__iter__", Op.ENTER: "__enter__", Op.WITH: "__enter__"}
 _BUILTIN_METHODS = {"builtins.len": "__len__", "builtins.iter": "__iter__", "builtins.next": "__next__"}
-_CONTAINER_METHODS = frozenset([*dir(list), *dir(dict), *dir(set), *dir(str)])
 _MAX_WRAPPERS = 4
 MAX_FRAMES_PER_CALL = 8
 
@@ -115,7 +115,7 @@ class Calls(Part):
             seen.add(frame)
         if frame in seen:
             return frame
-        return self.frames.make(frame.scope, self.frames.by_user(frame.scope.definition), None, None)
+        return self.frames.blind(frame.scope)
 
     def enter(self, callee: Function | Bound, call: Call) -> Frame:
         if isinstance(callee, Bound):
@@ -176,7 +176,7 @@ class Calls(Part):
         while root.op is Op.ATTR:
             root = root.parts[0]
         is_global = root.op is Op.NAME and (not root.parts or any(part.op is Op.IMPORT for part in root.parts[0].parts))
-        is_stored = self_class(root) is not None and callee.text not in _CONTAINER_METHODS
+        is_stored = self_class(root) is not None and callee.text not in CONTAINER_METHODS
         return is_global or is_stored or self.flow.code.index.defines(callee.text)
 
     def frames_of(self, callees: Values, call: Call, depth: int = 0) -> dict[Frame, None]:

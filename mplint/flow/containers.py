@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -33,6 +35,7 @@ Key = object
 _APPENDS = frozenset({"append", "appendleft", "add", "insert"})
 _EXTENDS = frozenset({"extend", "extendleft", "update"})
 MUTATORS = _APPENDS | _EXTENDS | {"setdefault"}
+CONTAINER_METHODS = frozenset([*dir(deque), *dir(list), *dir(dict), *dir(set), *dir(str)])
 MAPPINGS = ("dict", "defaultdict")
 
 
@@ -139,6 +142,18 @@ class Containers(Part):
             values = {value: trail for value, trail in values.items() if value is not MISSING}
             add(found, through(values, Hop.PUT, slot.mutation or slot.source.node, slot.source.frame))
         return found if is_certain or key is ... else add(found, {MISSING: None})
+
+    def unpacked_item(self, owner: Container, key: Key) -> Values:
+        """The same for `**owner`, where an entry whose key is unknown says nothing about this one."""
+        values = self.item(owner, key)
+        if not isinstance(key, str):
+            return values
+        found: Values = {}
+        for value, trail in values.items():
+            puts = itertools.takewhile(lambda hop: hop.hop not in (Hop.MADE, Hop.STORED), trail.hops() if trail else ())
+            is_guess = any(hop.hop is Hop.PUT and _has_unknown_key(hop.node) for hop in puts)
+            found.setdefault(HIDDEN if is_guess else value, trail)
+        return found
 
     def _entries(self, mapping: Argument, key: Key) -> Values:
         found: Values = {}
@@ -267,6 +282,12 @@ def _extension(owner: Container, arguments: tuple[Argument, ...], mutation: Node
             yield Slot(..., argument, spread=True, mutation=mutation)
         elif argument.keyword != "*":
             yield Slot(argument.keyword, argument, mutation=mutation)
+
+
+def _has_unknown_key(entry: Node) -> bool:
+    if entry.op is Op.SET_ITEM:
+        return entry.parts[1].op is not Op.CONST
+    return any(user.op is Op.DISPLAY and user.text == "dict" and user.value for user in entry.users)
 
 
 def _counts_from_end(key: Key) -> bool:

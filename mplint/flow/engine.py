@@ -45,7 +45,7 @@ class Flow:
         self.code = code
         self.solver = Solver(code.index.total_bytes)
         self.frames = Frames()
-        self.search = Search(code)
+        self.search = Search(code, self.solver)
         self.names = Names(self)
         self.classes = Classes(self)
         self.attributes = Attributes(self)

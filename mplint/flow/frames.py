@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mplint.flow.values import (
+    UNKNOWN,
     Argument,
     Call,
     Caller,
@@ -69,12 +70,24 @@ class Frames:
         frame, nothing = self.open(site.scope), site.module.nodes[0]
         return Call(site, frame, (Argument("*", nothing, frame), Argument("**", nothing, frame)), Caller.USER)
 
+    def blind(self, scope: Scope) -> Frame:
+        """A frame in which nothing is known of the arguments, not even of `self`."""
+        return self.make(scope, self.by_user(scope.definition), None, UNKNOWN if scope.owner else None)
+
     def finite(self, call: Call) -> Call:
-        """The call, without the calls that led to it if they are too many or include this one."""
-        if _depth(call) < MAX_DEPTH and not _is_recursive(call):
+        """The call, without the calls that led to it if they are too many or include this one.
+
+        Recursive functions tend to be generic helpers, so there the other callers are not mixed in.
+        """
+        is_recursive = _is_recursive(call)
+        if _depth(call) < MAX_DEPTH and not is_recursive:
             return call
-        arguments = (argument._replace(frame=self.open(argument.node.scope)) for argument in call.arguments)
-        return call._replace(frame=self.open(call.site.scope), arguments=tuple(arguments)[:MAX_ARGUMENTS])
+
+        def forgetful(scope: Scope) -> Frame:
+            return self.blind(scope) if is_recursive and scope.is_function else self.open(scope)
+
+        arguments = (argument._replace(frame=forgetful(argument.node.scope)) for argument in call.arguments)
+        return call._replace(frame=forgetful(call.site.scope), arguments=tuple(arguments)[:MAX_ARGUMENTS])
 
 
 def _depth(call: Call) -> int:

@@ -42,7 +42,11 @@ class Names(Part):
             file = code.modules.file(target) if target else None
             if target is None and library.knows(external := library.canonical(f"{star.text}.{name}")):
                 return {External(external): None}
-            if file and self.flow.search.may_provide(file, name) and (source := code.module(file)):
+            if (
+                file
+                and self.flow.search.may_provide(file, name, by_star=True)
+                and (source := self.flow.search.imported(file))
+            ):
                 if found := known(self._defined(source, name)) or self._starred(source, name):
                     return found
         return {}
@@ -77,7 +81,7 @@ class Names(Part):
         file, child = code.modules.file(target), code.modules.child(target, name)
         # A package that never mentions its submodule cannot have replaced it, so it need not be read.
         is_needed = file and (code.index.mentions(file, name) if child else self.flow.search.may_provide(file, name))
-        module = code.module(file) if file and is_needed else None
+        module = self.flow.search.imported(file) if file and is_needed else None
         if module is not None and self.bindings(module, name):
             return self._defined(module, name)
         if child is not None:

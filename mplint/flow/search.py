@@ -7,44 +7,51 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from mplint.flow.solver import Solver
 from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Module, Node, Scope
 
 #: Files that one search reads: the nearest, when there are more.
 MAX_FILES = 30
-MAX_SEARCH_BYTES = 600_000
 MAX_SUBCLASSES = 400
-#: In a project this small, a method is looked for wherever its name appears.
-SMALL_PROJECT_BYTES = 700_000
-#: In a larger one too, if the name appears in no more files than this.
+#: In a project this small, everything is looked for wherever its name appears.
+SMALL_PROJECT_BYTES = 500_000
+#: In a larger one, a method is looked for outside its class's users if its name is in no more files than this.
 RARE = 3
+#: There, searches also share a budget of new source, of which one search may spend only a part.
+BASE_BUDGET_BYTES, BUDGET_SHARE, MAX_SEARCH_BYTES = 200_000, 0.015, 120_000
 
 _STAR_IMPORT = r"import\s*\*"
+_DEFINITION = r"{}\b(?:(?<=def {})|(?<=class {})|(?<=^{})\s*[=:])"
+_USE = r"{}\b(?<!\w{})(?<!def {})(?<!class {})"
+#: Not just imported, extended, or named as a type.
+_ACTIVE_USE = _USE + r"(?<!import {})(?<!-> {})(?:\s*[(.\[]|(?<!: {})(?<!\[{})(?<!\| {})(?<!    {})| +as )"
 
 
 class Search:
-    def __init__(self, code: Codebase) -> None:
+    def __init__(self, code: Codebase, solver: Solver) -> None:
         self._code = code
         self._index = code.index
-        self._importers: dict[tuple[Path, str], list[Path]] = {}
+        self._solver = solver
+        self.is_large = code.index.total_bytes > SMALL_PROJECT_BYTES
+        self._import_budget = self._budget = BASE_BUDGET_BYTES + BUDGET_SHARE * code.index.total_bytes
+        self._importers: dict[tuple[Path, str, str], list[Path]] = {}
         self._members: dict[tuple[object, ...], list[Path]] = {}
+        self._exporters: dict[Path, list[Path]] = {}
         #: Where a search had to leave files out, and what it was looking for.
         self.cut_short: dict[Node, str] = {}
 
-    def importers(self, binding: Node) -> Iterator[Module]:
-        """The other modules that may use this global."""
-        return self._code.each(self.importer_paths(binding))
-
-    def importer_paths(self, binding: Node) -> list[Path]:
-        path, name = binding.module.path, binding.text
-        if (path, name) not in self._importers:
+    def importers(self, binding: Node, pattern: str = "") -> Iterator[Module]:
+        """The other modules that may use this global; in the way that the pattern shows, if there is one."""
+        key = path, name, _ = binding.module.path, binding.text, pattern
+        if key not in self._importers:
             users = [user for user in self._index.files(name) if user != path]
-            word = re.escape(name)
-            stems = self._exporting_stems(path) if users else []
-            users = [user for user in users if any(self._may_import(user, module) for module in stems)]
-            users = self._index.matching(users, rf"{word}\b(?<!\w{word})(?<!def {word})(?<!class {word})")
-            self._importers[path, name] = self._nearest(users, binding, f"uses of `{name}`")
-        return self._importers[path, name]
+            exporters = self._exporting(path) if users else []
+            users = [user for user in users if any(self._may_import(user, module) for module in exporters)]
+            wanted = (pattern or (_ACTIVE_USE if self.is_large else _USE)).replace("{}", re.escape(name))
+            passing_on = [user for user in users if user.name == "__init__.py"]
+            self._importers[key] = list(dict.fromkeys([*passing_on, *self._index.matching(users, wanted)]))
+        return self._read(self._importers[key], binding, f"uses of `{name}`")
 
     def members(self, at: Node, name: str, classes: Iterable[Scope], *, stored: bool = False) -> Iterator[Module]:
         """The modules that may use this attribute of an instance of these classes, or store it from outside."""
@@ -53,33 +60,47 @@ class Search:
         if key not in self._members:
             pattern = r"\.{}(?<!\bself\.{})\s*=[^=]" if stored else r"""{}(?:(?<=\.{})\b|(?<=, ["']{})["'])"""
             paths = self._index.files(name)
-            if self._index.total_bytes > SMALL_PROJECT_BYTES and len(paths) > 4 * MAX_FILES:
-                paths = self._related(paths, at, classes)
-                paths = self._index.matching(paths, pattern.replace("{}", re.escape(name)))
+            if self.is_large and len(paths) > 4 * RARE:
+                paths = self._index.matching(self._related(paths, at, classes), pattern.replace("{}", re.escape(name)))
             else:
                 paths = self._index.search(name, pattern)
-                if self._index.total_bytes > SMALL_PROJECT_BYTES and len(paths) > RARE:
-                    paths = self._related(paths, at, classes)
-            self._members[key] = self._nearest(paths, at, f"uses of `.{name}`")
-        return self._code.each(self._members[key])
+                paths = self._related(paths, at, classes) if self.is_large and len(paths) > RARE else paths
+            self._members[key] = paths
+        return self._read(self._members[key], at, f"uses of `.{name}`")
 
     def subclasses(self, cls: Scope, word: str = "", pattern: str = r"{}\b") -> Iterator[tuple[Module, str]]:
         """Classes that seem to descend from this one; with `word`, only in files that match."""
-        found = self._index.descendants(cls.name, MAX_SUBCLASSES)
-        paths = list(dict.fromkeys(path for path, _ in found))
+        names: dict[Path, list[str]] = {}
+        for path, name in self._index.descendants(cls.name, MAX_SUBCLASSES):
+            names.setdefault(path, []).append(name)
+        paths = list(names)
         if word:
             paths = [path for path in paths if self._index.mentions(path, word)]
             paths = self._index.matching(paths, pattern.replace("{}", re.escape(word)))
-        for module in self._code.each(self._nearest(paths, cls.definition, f"subclasses of `{cls.name}`")):
-            yield from ((module, name) for path, name in found if path == module.path)
+        for module in self._read(paths, cls.definition, f"subclasses of `{cls.name}`"):
+            yield from ((module, name) for name in names[module.path])
 
-    def may_provide(self, module: Path, name: str) -> bool:
-        """Whether a star import from this file can give the name, without reading it."""
-        if self._index.mentions(module, name):
+    def may_provide(self, module: Path, name: str, *, by_star: bool = False) -> bool:
+        """Whether importing from this file can give the name, without reading it."""
+        index, is_package = self._index, module.name == "__init__.py"
+        is_strict = by_star and self.is_large and not is_package
+        if index.mentions(module, name) and (not is_strict or module in index.search(name, _DEFINITION)):
             return True
-        if not self._index.matching([module], _STAR_IMPORT):
+        if not index.matching([module], _STAR_IMPORT):
             return False
-        return module.name != "__init__.py" or any(p.is_relative_to(module.parent) for p in self._index.files(name))
+        sources = index.search(name, _DEFINITION) if self.is_large else index.files(name)
+        folder = f"{module.parent}{os.sep}"
+        return not is_package or any(str(path).startswith(folder) for path in sources)
+
+    def imported(self, path: Path) -> Module | None:
+        """The module that an import names. In a large project, a side question may not be able to afford it."""
+        if self.is_large and not self._code.was_read(path) and path.name != "__init__.py":
+            size = self._index.size(path)
+            if self._solver.is_glancing or (self._solver.is_searching and size > self._import_budget):
+                self._solver.mark_cut()
+                return None
+            self._import_budget -= size * self._solver.is_searching
+        return self._code.module(path)
 
     def _related(self, paths: list[Path], at: Node, classes: tuple[Scope, ...]) -> list[Path]:
         own = {at.module.path, *(cls.module.path for cls in classes)}
@@ -87,30 +108,38 @@ class Search:
         names = [cls.name for cls in classes[:1]]
         return [path for path in paths if path in own or any(self._index.mentions(path, name) for name in names)]
 
-    def _exporting_stems(self, path: Path) -> list[Path]:
+    def _exporting(self, path: Path) -> list[Path]:
         """The module, and those that pass its names on with a star import."""
-        found = [path]
-        for module in found:
-            stem = module.parent.name if module.stem == "__init__" else module.stem
-            if len(found) < MAX_FILES:
-                found += [user for user in self._index.search(stem, rf"{{}}\s+{_STAR_IMPORT}") if user not in found]
-        return found
+        if path not in self._exporters:
+            found = self._exporters[path] = [path]
+            for module in found:
+                stem = module.parent.name if module.stem == "__init__" else module.stem
+                if len(found) < MAX_FILES:
+                    found += [user for user in self._index.search(stem, rf"{{}}\s+{_STAR_IMPORT}") if user not in found]
+        return self._exporters[path]
 
     def _may_import(self, user: Path, module: Path) -> bool:
         if module.stem != "__init__":
             return user == module or self._index.mentions(user, module.stem)
-        return self._index.mentions(user, module.parent.name) or user.is_relative_to(module.parent)
+        return self._index.mentions(user, module.parent.name) or str(user).startswith(f"{module.parent}{os.sep}")
 
-    def _nearest(self, paths: list[Path], at: Node, what: str) -> list[Path]:
-        if len(paths) <= MAX_FILES and sum(map(self._index.size, paths)) <= MAX_SEARCH_BYTES:
-            return paths
-        here = str(at.module.path)
-        kept: list[Path] = []
-        size = 0
-        for path in sorted(paths, key=lambda path: -len(os.path.commonprefix([here, str(path)]))):
-            size += self._index.size(path)
-            if len(kept) >= MAX_FILES or (size > MAX_SEARCH_BYTES and len(kept) >= RARE):
-                self.cut_short.setdefault(at, f"{what}: read the nearest {len(kept)} of {len(paths)} files")
-                break
-            kept.append(path)
-        return kept
+    def _read(self, paths: list[Path], at: Node, what: str) -> Iterator[Module]:
+        """The files that the analysis has already read, and of the others the nearest that it can afford."""
+        new = [path for path in paths if not self._code.was_read(path)]
+        if len(new) > MAX_FILES or (self.is_large and new):
+            here = str(at.module.path)
+            new.sort(key=lambda path: -len(os.path.commonprefix([here, str(path)])))
+            left_out = set(new[MAX_FILES:])
+            allowance = 0 if self._solver.is_glancing else min(self._budget, MAX_SEARCH_BYTES)
+            for path in new[:MAX_FILES] if self.is_large else ():
+                if self._index.size(path) > allowance:
+                    left_out.add(path)
+                else:
+                    allowance -= self._index.size(path)
+                    self._budget -= self._index.size(path)
+            if left_out and self._solver.is_glancing:
+                self._solver.mark_cut()
+            elif left_out:
+                self.cut_short.setdefault(at, f"{what}: read {len(paths) - len(left_out)} of {len(paths)} files")
+            paths = [path for path in paths if path not in left_out]
+        return iter(list(self._code.each(paths)))

@@ -20,9 +20,9 @@ from mplint.flow.values import UNKNOWN, Constant, Container, Frame, Function, Ga
 
 FULL_REACH, SHORT_REACH = 3, 1
 #: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
-MAX_WORK = {FULL_REACH: 6_000, SHORT_REACH: 300}
+MAX_WORK = {FULL_REACH: 4_000, SHORT_REACH: 200}
 #: The same for a whole run, by the size of the project. Past that, every question gets the smaller limit.
-BASE_BUDGET, BYTES_PER_QUERY = 40_000, 100
+BASE_BUDGET, BYTES_PER_QUERY = 30_000, 200
 #: Answers that one query keeps.
 MAX_ANSWERS = 200
 MAX_CONSTANTS = 16
@@ -53,6 +53,8 @@ class Solver:
         self._round = 0
         self._reach = FULL_REACH
         self._work_left = 0
+        #: Queries computed so far.
+        self.spent = 0
         #: The keys of the questions that ran into `MAX_WORK` at full reach.
         self.cut_short: list[tuple[Any, ...]] = []
 
@@ -64,6 +66,24 @@ class Solver:
             yield
         finally:
             self._reach = reach
+
+    @property
+    def is_over_budget(self) -> bool:
+        return self.spent > self._budget
+
+    @property
+    def is_glancing(self) -> bool:
+        return self._reach == SHORT_REACH
+
+    @property
+    def is_searching(self) -> bool:
+        """Whether the running query serves a search, as opposed to following a value."""
+        return bool(self._running) and self._running[-1].reach < FULL_REACH
+
+    def mark_cut(self) -> None:
+        """The query that is running has left something out, and may do better with more reach."""
+        if self._running:
+            self._running[-1].is_cut = True
 
     def ask(self, key: tuple[Any, ...], cost: int, gives_values: bool) -> dict[Any, Any]:
         """The answers of `key[0](*key[1:])`. The caller must not change them."""
@@ -93,7 +113,7 @@ class Solver:
 
     def _solve(self, root: _Cell) -> None:
         self._round += 1
-        self._work_left = limit = MAX_WORK[self._reach if self._budget > 0 else SHORT_REACH]
+        self._work_left = limit = MAX_WORK[SHORT_REACH if self.is_over_budget else self._reach]
         self._compute(root)
         while self._worklist:
             cell = self._worklist.popleft()
@@ -102,7 +122,7 @@ class Solver:
                 self._compute(cell)
             else:
                 cell.is_cut = root.is_cut = True
-        self._budget -= limit - self._work_left
+        self.spent += limit - self._work_left
         if self._work_left <= 0 and self._reach == FULL_REACH:
             self.cut_short.append(root.key)
 

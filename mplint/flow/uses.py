@@ -26,6 +26,8 @@ MAX_STEPS = 600
 #: Calls and attributes that it is followed through, one after another.
 FAR, NEAR = 9, 3
 
+#: How another module changes a global: `m.name = ...`, `name[key] = ...`, `name.add(...)`, `name.field = ...`.
+CHANGED = r"{}(?:(?<=\.{}) *=[^=]|\[.*\] *=[^=]|\.\w+ *=[^=]|\.(?:" + "|".join(sorted(MUTATORS)) + r")\()"
 _SAME_VALUE = frozenset({Op.BIND, Op.NAME, Op.MERGE, Op.BOOL, Op.ENTER})
 _ITEM_READS = frozenset({"get", "pop", "popleft", "setdefault"})
 _ADDS_A_LEVEL = ("builtins.zip", "builtins.enumerate", "itertools.product", "itertools.zip_longest")
@@ -116,7 +118,7 @@ class Uses(Part):
 
     def _successors(self, node: Node, box: _Box, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
         if node.op is Op.BIND and (node.value or not node.scope.is_function):
-            yield from ((read, box, cost) for read, cost in self._shared_reads(node, may_jump))
+            yield from ((read, box, cost) for read, cost in self._shared_reads(node, walk, may_jump))
         for user in node.users:
             op = user.op
             if op in _SAME_VALUE or (op is Op.CHOOSE and node in user.parts[1:]):
@@ -156,15 +158,19 @@ class Uses(Part):
             elif read.text in ("copy", "values", "items"):
                 yield call, {"copy": box, "values": (..., *box[1:]), "items": (..., 1, *box[1:])}[read.text], 0
 
-    def _shared_reads(self, binding: Node, may_jump: bool) -> Iterator[tuple[Node, int]]:
+    def _shared_reads(self, binding: Node, walk: _Walk, may_jump: bool) -> Iterator[tuple[Node, int]]:
         """Reads of a global or a class attribute, which are not linked to the binding."""
         name, flow = binding.text, self.flow
         if binding.scope.kind == "class":
-            modules = flow.search.members(binding, name, [binding.scope]) if may_jump else [binding.module]
+            modules = (
+                flow.search.members(binding, name, [binding.scope])
+                if may_jump and not walk.is_narrow
+                else [binding.module]
+            )
             yield from ((read, 1) for module in modules for read in attribute_nodes(module, name))
             return
         yield from ((read, 0) for read in binding.module.named(name, Op.NAME) if not read.parts)
-        for module in flow.search.importers(binding) if may_jump else ():
+        for module in flow.search.importers(binding, CHANGED if walk.is_narrow else "") if may_jump else ():
             reads = [*module.named(name, Op.IMPORT), *attribute_nodes(module, name)]
             if module.named("*", Op.IMPORT):
                 reads += [read for read in module.named(name, Op.NAME) if not read.parts]

@@ -243,9 +243,8 @@ class Models:
             yield from ((boundary, Use(self.objects, call, subject, boundary.params)) for subject in subjects)
 
     def _is_used(self, boundary: Boundary, site: Node) -> bool:
-        if boundary.keyword:
-            return not self.flow.code.modules.is_own_package(boundary.package)
-        return bool(site.module.named(boundary.package, Op.IMPORT))
+        is_imported = boundary.keyword or site.module.named(boundary.package, Op.IMPORT)
+        return bool(is_imported) and not self.flow.code.modules.is_own_package(boundary.package)
 
     def callbacks(self, callee: Value, call: Call) -> Iterator[tuple[Values, Call]]:
         if isinstance(callee, Object):

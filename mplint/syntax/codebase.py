@@ -40,11 +40,21 @@ class Codebase:
         self.latest: Path | None = None
         self._jobs, self._store, self._progress = jobs, store, progress
         self._loaded: dict[Path, Module | None] = {}
+        self._read: set[Path] = set()
         self._stored: dict[Path, bytes | None] = {}
         self._expected: dict[Path, int] = {}
         self._workers: Workers | None = None
 
+    def was_read(self, path: Path) -> bool:
+        return path in self._read
+
+    def lower_all(self) -> None:
+        """Lower every file ahead of time. No answer changes, but every unreadable file comes to light."""
+        list(self.each(self.project.code_files))
+        self._read.clear()
+
     def module(self, path: Path) -> Module | None:
+        self._read.add(path)
         if path not in self._loaded:
             self.latest = path
             if self._progress:
