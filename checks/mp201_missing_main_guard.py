@@ -13,7 +13,8 @@ loaders with no workers, or that are built at import but iterated under the guar
 ## Fix
 Puts the work under `if __name__ == "__main__":`. Imports, definitions and the values that workers or other modules
 read stay outside. Unsafe when another module imports this one, or when a worker would compute such a value differently.
-Declined when a worker or an importer needs a value that the guarded work produces.
+Declined when a worker or an importer needs a value that the guarded work produces, or whose making prints or
+writes files.
 """
 
 from collections.abc import Iterator

@@ -12,7 +12,8 @@ whole modules; plain pickle, dill and cloudpickle, which accept a graph.
 ## Fix
 Where a dataset reaches the tensor through an attribute that workers never read, `__getstate__` leaves that attribute
 out. Otherwise adds `.detach()`, but only if nothing back-propagates through the stored tensor. If something does, only
-the pickled copy is detached (unsafe). A result that may not be a tensor is computed under `torch.no_grad()` (unsafe).
+the pickled copy is detached (unsafe). A tensor that is not stored is detached where it is returned or sent; a
+container is computed under `torch.no_grad()`.
 """
 
 from collections.abc import Iterator
@@ -26,13 +27,16 @@ from mplint.syntax.facts import Node
 
 
 def check(program: Program) -> Iterator[Finding]:
+    reported: set[Node] = set()
     for tensor, sent in program.sent(lambda value: value if isinstance(value, Tensor) and value.grad else None):
         crossing = sent.crossing
         is_collated = sent.payload.name == "batch" and not crossing.is_given(crossing.boundary.collate)
         if crossing.serializer != "pickle" or (tensor.grad == "leaf" and not (is_collated and crossing.is_batched)):
             continue
-        if program.autograd.has_grad(tensor, sent.trail):
-            at = _nearest_store(sent) or tensor.site
+        store = _nearest_store(sent)
+        if (store or tensor.site not in reported) and program.autograd.has_grad(tensor, sent.trail):
+            reported.add(tensor.site)
+            at = store or tensor.site
             yield program.traces.sent(
                 sent,
                 at,

@@ -14,7 +14,8 @@ Counts that a platform test turns off. Launchers and paths do not count for code
 ## Fix
 Writes `0 if sys.platform == "win32" else N`, and turns off there the options that are errors without workers. Unsafe when
 the program uses `worker_init_fn` or `get_worker_info()`, or reads the count elsewhere. In a config file the count
-becomes 0 on every platform, so that is unsafe too. Declined when such an option is set where the fix cannot change it.
+becomes 0 on every platform, so that is unsafe too. Declined when such an option is set where the fix cannot change it, and in a
+config file when the project's code needs workers.
 """
 
 from collections.abc import Iterator

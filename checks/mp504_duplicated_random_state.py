@@ -28,7 +28,9 @@ _ADVICE = "make the generator in the worker, from `torch.initial_seed()` or a se
 def check(program: Program) -> Iterator[Finding]:
     has_hook = any(program.code.index.files(word) for word in ("worker_init_fn", "get_worker_info"))
     for crossing in program.crossings:
-        if may_hold(program, crossing, "random") and not (crossing.is_presumed and has_hook):
+        # A stream that is sharded later has to shuffle alike in every worker.
+        is_stream = any(program.objects.has(dataset, "iterable dataset") for dataset in crossing.datasets)
+        if may_hold(program, crossing, "random") and not (crossing.is_presumed and (has_hook or is_stream)):
             if not any(map(reseeds, program.with_initializer(crossing))) and crossing.is_resolved("worker_init_fn"):
                 yield from _generators(program, crossing)
                 yield from _global_state(program, crossing)

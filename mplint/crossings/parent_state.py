@@ -38,15 +38,20 @@ class ParentState:
 
     def stale_globals(self, crossing: Crossing) -> Iterator[StaleRead]:
         seen: set[tuple[Global, str]] = set()
+        under_guard = self._program.order.under_main_guard  # such a function is never imported, which is MP105
         for name, frame in self._program.worker_code(crossing).nodes(Op.NAME):
-            for variable, read in () if name.parts else self._globals_behind(name, Global(name.module, name.text), 0):
+            is_unreachable = not name.parts and frame.scope.is_function and under_guard(frame.scope.definition)
+            for variable, read in (
+                () if name.parts or is_unreachable else self._globals_behind(name, Global(name.module, name.text), 0)
+            ):
                 field = next((user.text for user in read.users if user.op is Op.ATTR), "")
                 is_write = field in MUTATORS or any(_is_written_through(read, user) for user in read.users)
                 if not is_write and (variable, field) not in seen:
                     seen.add((variable, field))
                     writes = [write for write in self._writes(variable) if _affects(write, variable, field)]
                     if write := self._only_in_parent(crossing, writes):
-                        yield StaleRead(read, frame, write)
+                        shown = next((user for user in read.users if user.text == write.text), read)
+                        yield StaleRead(shown if write.op is Op.STORE else read, frame, write)
 
     def _globals_behind(self, read: Node, variable: Global, depth: int) -> Iterator[tuple[Global, Node]]:
         """The global that a name is, and those that it imports or that are read from the module which it is."""

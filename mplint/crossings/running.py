@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -21,11 +22,13 @@ _MAX_WORK = 2_000
 
 
 class Running:
-    def __init__(self, flow: Flow, entries: Iterable[Frame], depth: int = _MAX_CALL_DEPTH) -> None:
+    def __init__(
+        self, flow: Flow, entries: Iterable[Frame], depth: int = _MAX_CALL_DEPTH, *, thorough: bool = False
+    ) -> None:
         self._flow = flow
         #: Each frame, with the call in its caller that was followed to it.
         self.frames: dict[Frame, tuple[Node, Frame] | None] = dict.fromkeys(entries)
-        with flow.solver.glancing():
+        with contextlib.nullcontext() if thorough else flow.solver.glancing():
             self._follow_calls(depth)
 
     def _follow_calls(self, depth: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ def shared_uses(
         sites += [(node, node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
         sites += [(call, call.parts[1], frame) for call, frame in code.nodes(Op.CALL) if _reads_argument(call)]
     for site, receiver, frame in sites:
-        with flow.solver.glancing():
+        with flow.solver.glancing() if crossing else contextlib.nullcontext():
             values = {v: t for v, t in flow.values(receiver, frame).items() if program.objects.has(v, tag)}
         own = [value for value in values if _is_workers_own(program, value, code)]
         for value, trail in values.items():
@@ -121,7 +122,7 @@ def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
                 }
                 writers = flow.attributes.of_each(hooks, "write", store, flow.frames.open(store.scope))
             if entries := flow.calls.frames_of(writers, flow.frames.by_user(store)._replace(by=Caller.LIBRARY)):
-                yield store, Running(flow, entries)
+                yield store, Running(flow, entries, thorough=True)
 
 
 def reseeds(code: Running) -> bool:

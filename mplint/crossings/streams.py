@@ -31,6 +31,12 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     iterated = [(node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
     iterated += [(part, frame) for node, frame in code.nodes(Op.CALL) for part in node.parts[1:2] if _iterates(node)]
     iterated += [(node.parts[0].parts[0], frame) for node, frame in code.method_calls("get", "recv", "__iter__")]
+    outermost = [(node, frame) for node, frame in iterated if not any(guard.op is Op.LOOP for guard in node.guards())]
+    if any(program.objects.has(value, "file") for node, frame in outermost for value in flow.values(node, frame)):
+        return False
+    delegated = [node.parts[0] for node, _ in code.nodes(Op.RETURN) if node.scope.name == "__iter__"]
+    if any(node.op is Op.CALL and node.parts[0].dotted.count(".") > 1 for node in delegated) and not yields:
+        return True  # another object's method does the work, and it was not seen
     return any(_may_shard_itself(program, node, frame) for node, frame in iterated)
 
 

@@ -70,7 +70,7 @@ class Traces:
         return self.finding(at, message, advice=advice, crossing=crossing, fails=sent.settings, notes=notes, **hints)
 
     def name(self, crossing: Crossing) -> str:
-        return "DataLoader workers" if crossing.is_presumed else f"`{crossing.title}` ({self.place(crossing.site)})"
+        return "any DataLoader" if crossing.is_presumed else f"`{crossing.title}` ({self.place(crossing.site)})"
 
     def place(self, node: Node) -> str:
         span = self._code.span(node)
@@ -94,11 +94,12 @@ class Traces:
     def of_trail(self, trail: Trail | None) -> list[Note]:
         """The notable hops, oldest first, from where the value was made."""
         notes: list[Note] = []
-        for hop in trail.hops() if trail else ():
-            if note := self._note(hop):
+        hops = list(trail.hops()) if trail else []
+        computed = [index for index, hop in enumerate(hops) if hop.hop is Hop.COMPUTED]
+        made = [index for index, hop in enumerate(hops) if hop.hop is Hop.MADE]
+        for hop in hops[: (computed[-1:] or made[:1] or [len(hops)])[0] + 1]:
+            if not (computed and hop.hop is Hop.MADE) and (note := self._note(hop)):
                 notes.append((hop.node, note))
-            if hop.hop is Hop.MADE:
-                break
         return notes[::-1]
 
     def _note(self, hop: Trail) -> str:

@@ -27,6 +27,7 @@ from mplint.flow.values import (
     Object,
     Super,
     Term,
+    Trail,
     Value,
     Values,
     add,
@@ -50,6 +51,8 @@ class Attributes(Part):
                     add(found, self.flow.calls.apply(value, Call(node, frame, ())), trail)
                 elif value is HIDDEN or value is MISSING:
                     found.setdefault(UNKNOWN, trail)
+                elif isinstance(value, External) and isinstance(owner, External):
+                    found.setdefault(value, Trail(Hop.MADE, node, frame, trail))
                 elif value not in found:
                     found[value] = trail if own_trail is None or isinstance(value, Bound) else own_trail
         return found

@@ -62,7 +62,7 @@ class Classes(Part):
         return found
 
     def overriding(self, base: Scope, name: str) -> list[Class]:
-        found = self.descendants(base, name, r"def +{}\b|^\s+{}\s*[=:]")
+        found = self.descendants(base, name, r"{}\b(?:(?<=def {})|(?<=\s\s{})\s*[=:])")
         return [cls for cls in found if name in cls.scope.names]
 
     def find(self, cls: Class, name: str, after: Scope | None = None) -> Class | None:

@@ -48,6 +48,8 @@ class Search:
             users = [user for user in self._index.files(name) if user != path]
             exporters = self._exporting(path) if users else []
             users = [user for user in users if any(self._may_import(user, module) for module in exporters)]
+            if len(users) > 4 * MAX_FILES:
+                users = _by_nearness(users, path)[: 4 * MAX_FILES]
             wanted = (pattern or (_ACTIVE_USE if self.is_large else _USE)).replace("{}", re.escape(name))
             passing_on = [user for user in users if user.name == "__init__.py"]
             self._importers[key] = list(dict.fromkeys([*passing_on, *self._index.matching(users, wanted)]))
@@ -61,7 +63,10 @@ class Search:
             pattern = r"\.{}(?<!\bself\.{})\s*=[^=]" if stored else r"""{}(?:(?<=\.{})\b|(?<=, ["']{})["'])"""
             paths = self._index.files(name)
             if self.is_large and len(paths) > 4 * RARE:
-                paths = self._index.matching(self._related(paths, at, classes), pattern.replace("{}", re.escape(name)))
+                paths = self._index.matching(
+                    _by_nearness(self._related(paths, at, classes), at.module.path)[: 2 * MAX_FILES],
+                    pattern.replace("{}", re.escape(name)),
+                )
             else:
                 paths = self._index.search(name, pattern)
                 paths = self._related(paths, at, classes) if self.is_large and len(paths) > RARE else paths
@@ -74,8 +79,10 @@ class Search:
         for path, name in self._index.descendants(cls.name, MAX_SUBCLASSES):
             names.setdefault(path, []).append(name)
         paths = list(names)
+        paths = [path for path in paths if not word or self._index.mentions(path, word)]
+        if len(paths) > 2 * MAX_FILES and word:  # too many to tell apart, so no use in reading some
+            paths = list(filter(self._code.was_read, paths))
         if word:
-            paths = [path for path in paths if self._index.mentions(path, word)]
             paths = self._index.matching(paths, pattern.replace("{}", re.escape(word)))
         for module in self._read(paths, cls.definition, f"subclasses of `{cls.name}`"):
             yield from ((module, name) for name in names[module.path])
@@ -127,8 +134,7 @@ class Search:
         """The files that the analysis has already read, and of the others the nearest that it can afford."""
         new = [path for path in paths if not self._code.was_read(path)]
         if len(new) > MAX_FILES or (self.is_large and new):
-            here = str(at.module.path)
-            new.sort(key=lambda path: -len(os.path.commonprefix([here, str(path)])))
+            new = _by_nearness(new, at.module.path)
             left_out = set(new[MAX_FILES:])
             allowance = 0 if self._solver.is_glancing else min(self._budget, MAX_SEARCH_BYTES)
             for path in new[:MAX_FILES] if self.is_large else ():
@@ -143,3 +149,8 @@ class Search:
                 self.cut_short.setdefault(at, f"{what}: read {len(paths) - len(left_out)} of {len(paths)} files")
             paths = [path for path in paths if path not in left_out]
         return iter(list(self._code.each(paths)))
+
+
+def _by_nearness(paths: list[Path], origin: Path) -> list[Path]:
+    here = str(origin)
+    return sorted(paths, key=lambda path: -len(os.path.commonprefix([here, str(path)])))

@@ -110,7 +110,8 @@ class Tensors:
                         add(found, self.module_call(layer, call, depth + 1))
             with_grad: Values = {v: trail for v, trail in found.items() if isinstance(v, Tensor) and v.grad}
             return with_grad or {UNKNOWN: None}
-        is_annotated = isinstance(module, Object) and module.call.by is Caller.USER
+        is_class = call.site.op is Op.CALL and call.site.parts[0].text.lower().endswith(("class", "cls"))
+        is_annotated = isinstance(module, Object) and module.call.by is Caller.USER and not is_class
         if objects.has(module, "weights") or is_annotated:
             is_output = is_annotated or objects.has(module, "gives output")
             return self._output(call, "output" if is_output else "graph", module)
@@ -124,7 +125,8 @@ class Tensors:
         callee, kind = site.parts[0], site.keyword("return_tensors")
         if kind is not None and kind.value == "pt":
             return {Tensor(site): None}
-        if (callee.op is Op.ATTR and callee.text == "forward") or _is_used_as_module(callee):
+        is_forward = callee.op is Op.ATTR and callee.text == "forward" and callee.parts[0].text not in ("self", "")
+        if is_forward or _is_used_as_module(callee):
             return self._output(call, "output", None)
         return {}
 
@@ -175,7 +177,7 @@ def _tensors(values: Values) -> Values:
 
 
 def _is_used_as_module(callee: Node) -> bool:
-    name = callee.dotted
+    name = "" if callee.text.lower().endswith(("class", "cls")) else callee.dotted
     reads = (read for word in _MODULE_EVIDENCE for read in callee.module.named(word, Op.ATTR)) if name else ()
     owner = callee.scope.owner if name.startswith("self.") else None
     return any(read.parts[0].dotted == name and read.scope.is_within(owner or callee.scope) for read in reads)
