@@ -63,8 +63,10 @@ class ParentState:
                 target := code.modules.resolve(imported.module.path, imported.text, str(imported.value or ""))
             ):
                 continue
-            modules = [value.path for value in self._flow.values(imported) if isinstance(value, ModuleValue)]
-            if (file := code.modules.file(modules[0] if modules else target)) and (module := code.module(file)):
+            with self._flow.solver.glancing():
+                modules = [value.path for value in self._flow.values(imported) if isinstance(value, ModuleValue)]
+            file = code.modules.file(modules[0] if modules else target)
+            if file and self._flow.search.is_cheap(file) and (module := code.module(file)):
                 for attribute in (user for user in read.users if user.op is Op.ATTR and modules):
                     yield from self._globals_behind(attribute, Global(module, attribute.text), depth + 1)
                 if not modules:

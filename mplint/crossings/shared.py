@@ -112,6 +112,7 @@ def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
     flow, streams = program.flow, program.names("streams")
     paths = flow.code.index.search("sys", r"sys\.std(?:out|err)(?:\.write)?\s*=[^=]|[gs]etattr\(\s*sys\s*,")
     for module in flow.code.each(paths):
+        flow.search.renew_budget()
         for owner, name, store in (found for scope in module.scopes for found in stores_in(scope)):
             writers: Values = {}
             if name == "write" and any(program.is_named(value, *streams) for value in flow.values(owner)):

@@ -9,6 +9,7 @@ from mplint.flow.values import UNKNOWN, Caller, Frame, Instance
 from mplint.syntax.facts import Node, Op
 
 _STREAM_WORDS = ("dataset", "stream", "pipe", "iterable", "iterator", "loader", "queue", "source", "_ds", "reader")
+_RANDOM_WORDS = frozenset({"random", "rng", "shuffle", "permutation", "randperm"})
 _TELLS_WORKERS_APART = frozenset({"get_worker_info", "worker_id", "getpid", "current_process", "split_by_worker"})
 
 
@@ -16,8 +17,9 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     flow = program.flow
     call = loader.use.call._replace(arguments=(), by=Caller.WORKER)
     names = [name for name in ("__iter__", "__next__") if flow.classes.find(dataset.cls, name)]
-    code = Running(flow, [f for name in names for f in flow.calls.frames_of(flow.attributes.of(dataset, name), call)])
-    hook = Running(flow, flow.calls.frames_of(loader.at("worker_init_fn"), call))
+    entries = [f for name in names for f in flow.calls.frames_of(flow.attributes.of(dataset, name), call)]
+    code = Running(flow, entries, thorough=True)
+    hook = Running(flow, flow.calls.frames_of(loader.at("worker_init_fn"), call), thorough=True)
     reads = [read for each in (code, hook) for op in (Op.ATTR, Op.NAME) for read, _ in each.nodes(op)]
     if any(read.text in _TELLS_WORKERS_APART for read in reads) or not loader.is_resolved("worker_init_fn"):
         return True
@@ -26,7 +28,7 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
         guard.op is Op.LOOP and guard.parts[0].op is Op.CONST for node in yields for guard in node.guards()
     )
     samples = any(_draws_a_sample(node) for node, _ in code.nodes(Op.CALL))
-    if samples or (is_endless and any(code.method_calls("shuffle", "permutation", "randperm"))):
+    if samples or (is_endless and any(read.text in _RANDOM_WORDS for read in reads)):
         return True
     iterated = [(node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
     iterated += [(part, frame) for node, frame in code.nodes(Op.CALL) for part in node.parts[1:2] if _iterates(node)]

@@ -19,7 +19,8 @@ SMALL_PROJECT_BYTES = 500_000
 #: In a larger one, a method is looked for outside its class's users if its name is in no more files than this.
 RARE = 3
 #: There, searches also share a budget of new source, of which one search may spend only a part.
-BASE_BUDGET_BYTES, BUDGET_SHARE, MAX_SEARCH_BYTES = 200_000, 0.015, 120_000
+BASE_BUDGET_BYTES, BUDGET_SHARE, MAX_SEARCH_BYTES = 200_000, 0.005, 120_000
+_SMALL_FILE_BYTES = 20_000
 
 _STAR_IMPORT = r"import\s*\*"
 _DEFINITION = r"{}\b(?:(?<=def {})|(?<=class {})|(?<=^{})\s*[=:])"
@@ -34,12 +35,21 @@ class Search:
         self._index = code.index
         self._solver = solver
         self.is_large = code.index.total_bytes > SMALL_PROJECT_BYTES
-        self._import_budget = self._budget = BASE_BUDGET_BYTES + BUDGET_SHARE * code.index.total_bytes
+        self.renew_budget()
         self._importers: dict[tuple[Path, str, str], list[Path]] = {}
         self._members: dict[tuple[object, ...], list[Path]] = {}
         self._exporters: dict[Path, list[Path]] = {}
         #: Where a search had to leave files out, and what it was looking for.
         self.cut_short: dict[Node, str] = {}
+
+    def renew_budget(self) -> None:
+        """For a rare question that must not go without because of all those before it."""
+        self._budget = BASE_BUDGET_BYTES + BUDGET_SHARE * self._index.total_bytes
+        #: For imports: when following a value, and when serving a search.
+        self._import_budgets = [1.5 * self._budget, self._budget / 2]
+
+    def is_cheap(self, path: Path) -> bool:
+        return not self.is_large or self._code.was_read(path) or self._index.size(path) < _SMALL_FILE_BYTES / 2
 
     def importers(self, binding: Node, pattern: str = "") -> Iterator[Module]:
         """The other modules that may use this global; in the way that the pattern shows, if there is one."""
@@ -102,11 +112,12 @@ class Search:
     def imported(self, path: Path) -> Module | None:
         """The module that an import names. In a large project, a side question may not be able to afford it."""
         if self.is_large and not self._code.was_read(path) and path.name != "__init__.py":
-            size = self._index.size(path)
-            if self._solver.is_glancing or (self._solver.is_searching and size > self._import_budget):
-                self._solver.mark_cut()
+            size, solver = self._index.size(path), self._solver
+            is_affordable = size <= self._import_budgets[solver.is_searching]
+            if solver.is_glancing or not (is_affordable or (size < _SMALL_FILE_BYTES and not solver.is_searching)):
+                solver.mark_cut()
                 return None
-            self._import_budget -= size * self._solver.is_searching
+            self._import_budgets[solver.is_searching] -= size
         return self._code.module(path)
 
     def _related(self, paths: list[Path], at: Node, classes: tuple[Scope, ...]) -> list[Path]:
@@ -152,5 +163,5 @@ class Search:
 
 
 def _by_nearness(paths: list[Path], origin: Path) -> list[Path]:
-    here = str(origin)
-    return sorted(paths, key=lambda path: -len(os.path.commonprefix([here, str(path)])))
+    folders = [f"{folder}{os.sep}" for folder in origin.parents]
+    return sorted(paths, key=lambda path: -sum(map(str(path).startswith, folders)))

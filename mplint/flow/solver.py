@@ -22,7 +22,7 @@ FULL_REACH, SHORT_REACH = 3, 1
 #: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
 MAX_WORK = {FULL_REACH: 4_000, SHORT_REACH: 200}
 #: The same for a whole run, by the size of the project. Past that, every question gets the smaller limit.
-BASE_BUDGET, BYTES_PER_QUERY = 30_000, 200
+BASE_BUDGET, BYTES_PER_QUERY = 30_000, 2_000
 #: Answers that one query keeps.
 MAX_ANSWERS = 200
 MAX_CONSTANTS = 16

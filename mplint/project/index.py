@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,8 +31,8 @@ class WordIndex:
         self.total_bytes = sum(map(len, self._data.values()))
         files: defaultdict[bytes, list[Path]] = defaultdict(list)
         for path, data in self._data.items():
-            for word in set(data.translate(_SEPARATORS).split()):
-                files[word].append(path)
+            lists = map(files.__getitem__, set(data.translate(_SEPARATORS).split()))
+            deque(map(list.append, lists, itertools.repeat(path)), maxlen=0)  # the loop, run in C
         self._files = files
         self._outside_stores: dict[str, bool] = {}
         self._sets: dict[str, frozenset[Path]] = {}
