@@ -84,8 +84,14 @@ class Document:
             if (name == statement.defined_name if statement.keyword else name in statement.names.module.bound)
         ]
 
+    def is_own_package(self, name: str) -> bool:
+        is_folder = any(folder.name == name and (folder / "__init__.py").exists() for folder in self.path.parents)
+        return is_folder and bool(re.search(rf"(?m)^\s*(?:import|from) {name}\b", self.code))
+
     def is_defined_before(self, name: str, statement: Statement) -> bool:
         """Whether every process has the global `name` by the time it comes to `statement`."""
+        if self.is_own_package(name):
+            return False  # it is still being imported then, and may lack its attributes
         binders = self.binders(name)
         if not binders:  # a builtin, or from a star import
             return not self.declares_global(name)

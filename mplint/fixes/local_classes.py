@@ -137,6 +137,8 @@ def _carry_on_instances(draft: Draft, node: cst.ClassDef, stuck: list[Mention]) 
         else:
             draft.replace(mention.node, f"{dotted(receiver(method))}._{names[mention.variable]}")
             stored[mention.variable] = None
+    if stored and (not _has_plain_bases(node) or any(last_name(base.value) == "Module" for base in node.bases)):
+        draft.risk("its base class may treat the new attributes specially, as `nn.Module` does submodules")
     self_name = dotted(receiver(initializer)) if initializer else "self"
     stores = [f"{self_name}._{names[variable]} = {names[variable]}" for variable in stored]
     if initializer:
@@ -145,8 +147,8 @@ def _carry_on_instances(draft: Draft, node: cst.ClassDef, stuck: list[Mention]) 
         unit, first = draft.document.indent_unit, next(iter(methods(node).values()))
         calls = (statement.parent(read.node) for read in statement.names.variable(node.name).reads)
         passed = ["*args", "**kwargs"] if any(isinstance(call, cst.Call) and call.args for call in calls) else []
-        body = [*([f"super().__init__({', '.join(passed)})"] if node.bases else []), *stores]
-        _note_unknown_bases(draft, node)
+        base_call = [f"super().__init__({', '.join(passed)})"] if node.bases else []
+        body = [*base_call, *stores] if _has_plain_bases(node) else [*stores, *base_call]
         lines = "\n".join(
             [f"def __init__(self, {', '.join([*names.values(), *passed])}):", *(unit + line for line in body), "\n"]
         )
@@ -154,9 +156,9 @@ def _carry_on_instances(draft: Draft, node: cst.ClassDef, stuck: list[Mention]) 
     _pass_at_construction(draft, node, captured)
 
 
-def _note_unknown_bases(draft: Draft, node: cst.ClassDef) -> None:
-    if not all(last_name(base.value) in _PLAIN_BASES for base in node.bases):
-        draft.risk("a base class's constructor may call a method before the captured values are stored")
+def _has_plain_bases(node: cst.ClassDef) -> bool:
+    """Any other base's constructor may call a method that needs the captured values, so they are stored first."""
+    return all(last_name(base.value) in _PLAIN_BASES for base in node.bases)
 
 
 def _parameter_name(draft: Draft, node: cst.ClassDef, variable: Variable) -> str:
@@ -182,9 +184,8 @@ def _extend_initializer(
         draft.risk("a keyword for `**kwargs` could collide with a new parameter")
     first = next(iter(after_docstring(initializer.body.body)), None)
     calls_base = first is not None and any(last_name(call) == "__init__" for call in calls_in(first))
-    if first and calls_base and isinstance(first, cst.SimpleStatementLine):
+    if first and calls_base and _has_plain_bases(node) and isinstance(first, cst.SimpleStatementLine):
         # `nn.Module` refuses attributes before its own constructor has run.
-        _note_unknown_bases(draft, node)
         indent = draft.statement.indent(first)
         draft.insert(draft.statement.rows(first)[1] - 1, "".join(f"\n{indent}{store}" for store in stores))
     else:

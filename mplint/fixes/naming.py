@@ -11,7 +11,7 @@ from mplint.fixes.nodes import assignment, dotted, last_name, string_value
 from mplint.fixes.scopes import descendants, parameters
 from mplint.fixes.statement import Statement
 
-_VAGUE = frozenset({"target", "func", "function", "fn", "f", "lambd", "callable"})
+_VAGUE = frozenset({"target", "func", "function", "fn", "f", "g", "lambd", "callable", "task", "inner", "wrapper"})
 _ROLES = {"defaultdict": "default_value", "Lambda": "transform", "Compose": "transform", "LambdaLR": "lr_factor"}
 
 
@@ -24,8 +24,8 @@ def private_name(draft: Draft, node: cst.CSTNode, stem: str) -> str:
     stem, scopes = stem.lstrip("_") or "task", list(draft.statement.names.scope_of[node].chain())
     owners = [snake_case(last_name(getattr(scope.node, "name", None))) for scope in reversed(scopes)]
     qualified = [f"_{owner}_{stem}" for owner in owners if owner and owner not in ("init", "main")]
-    # "task" says nothing by itself, so it takes the nearest name around it.
-    return draft.document.unused_name([*(qualified[-1:] if stem == "task" else ()), f"_{stem}", *qualified])
+    # A vague name says nothing at module level, so it takes the nearest name around it.
+    return draft.document.unused_name([*(qualified[-1:] if stem in _VAGUE else ()), f"_{stem}", *qualified])
 
 
 def lambda_stem(statement: Statement, node: cst.Lambda) -> str:

@@ -138,6 +138,10 @@ class Relocation:
             elif not others:
                 lines.append(import_of(small, name) + "\n")
                 if not self._is_loaded(meanings[name]) and not self._is_first_in_guard(small):
+                    if not document.is_script:
+                        raise DeclinedError(
+                            f"`{name}` is imported on demand, and may be circular or an optional dependency"
+                        )
                     draft.risk(f"`{name}` will be imported with the module")
             left = [import_of(small, other) for other in meanings if other not in {item.node.value for item in writes}]
             if left and "#" not in statement.code(small):
@@ -151,7 +155,8 @@ class Relocation:
         """Whether importing it with the module brings in no new library."""
         package = qualified.partition(".")[0]
         above = self._draft.document.code[: self._statement.start]
-        return bool(package and re.search(rf"(?m)^(?:import|from) {package}\b", above))
+        is_foreign = package and not self._draft.document.is_own_package(package)
+        return bool(is_foreign and re.search(rf"(?m)^(?:import|from) {package}\b", above))
 
     def _is_first_in_guard(self, small: cst.CSTNode) -> bool:
         """Whether only imports come before it, so that moving it changes nothing for the script."""

@@ -75,6 +75,18 @@ CLASSES = {
                     return n * by
             send(Scale())
     """),
+    "base constructor calls a method": ("unsafe", """
+        class Eager:
+            def __init__(self):
+                self.first = self(1)
+        def main(by=3):
+            class «Scale»(Eager):
+                def __init__(self):
+                    super().__init__()
+                def __call__(self, n):
+                    return n * by
+            send(Scale())
+    """),
     "name is taken": ("unsafe", """
         Scale = 10
         def main():
@@ -105,6 +117,7 @@ def test_local_class(tmp_path, name):
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
+        ("def f():\n    import lib\n    class «C»(lib.Base): ...\n    return C()", "optional dependency"),
         ("def f(base):\n    class «C»(base): ...\n    return C()", "depends on `base`"),
         ("def f(n):\n    class «C»:\n        def g(self):\n            return n\n    return C", "depends on `n`"),
         ("def f():\n    class «C»(Later): ...\n    return C()\nclass Later: ...", "`Later` does not exist yet"),
@@ -113,6 +126,12 @@ def test_local_class(tmp_path, name):
 )
 def test_class_that_cannot_move(tmp_path, source, reason):
     assert reason in fix_marked(tmp_path, "MP103", source).reason
+
+
+def test_own_package_is_not_read_while_it_is_being_imported(tmp_path):
+    (package := tmp_path / "kit").mkdir()
+    source = "import kit\ndef f():\n    class «C»(kit.Base): ...\n    return C()\n"
+    assert "does not exist yet" in fix_marked(package, "MP103", source, files={"__init__.py": ""}).reason
 
 
 UNDER_GUARD = {
