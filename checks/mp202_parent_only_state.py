@@ -7,7 +7,8 @@ parent configures is lost in the same way.
 
 ## Not reported
 Globals that are set at import, also from `sys.argv`; caches that the worker fills on a miss; globals that an
-initializer or `worker_init_fn` sets; the script's globals under cloudpickle, which sends them; logging in loader workers.
+initializer or `worker_init_fn` sets; the script's globals under cloudpickle, which sends them; logging in loader
+workers.
 
 ## Fix
 None: how the value should reach the worker is the author's choice.

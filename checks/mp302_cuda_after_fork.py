@@ -1,8 +1,8 @@
 """A forked worker uses CUDA after the parent has touched it.
 
 ## Why it fails
-A CUDA context does not survive a fork: `Cannot re-initialize CUDA in forked subprocess`. It is enough that the
-parent called `torch.cuda.is_available()`, or that the loader pins memory. Fork is the default on Linux up to Python 3.13.
+A CUDA context does not survive a fork: `Cannot re-initialize CUDA in forked subprocess`. It is enough that the parent
+called `torch.cuda.is_available()`, or that the loader pins memory. Fork is the default on Linux up to Python 3.13.
 
 ## Not reported
 CUDA in the parent with workers that stay on the CPU; CUDA only in the workers; a spawn or forkserver context.

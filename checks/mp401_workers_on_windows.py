@@ -1,21 +1,21 @@
 """Code that targets Windows asks for DataLoader workers.
 
 ## Why it fails
-Windows has no fork. Every worker starts a new interpreter, imports the script and is sent the pickled dataset,
-again each epoch. That is slow, and it turns on every fault of the MP1 and MP2 rules. This rule is advice, so it needs
-a count above 0 in Python, YAML, JSON or TOML, and evidence that the code is meant for Windows, which the message names:
-the `platforms` setting, Windows as the only declared system, a branch for Windows that sets the count, a `.bat` or `.ps1`
-launcher with no shell twin, or drive-letter paths.
+Windows has no fork. Every worker starts a new interpreter, imports the script and is sent the pickled dataset, again
+each epoch. That is slow, and it turns on every fault of the MP1 and MP2 rules. This rule is advice, so it needs a
+count above 0 in Python, YAML, JSON or TOML, and evidence that the code is meant for Windows, which the message names:
+the `platforms` setting, Windows as the only declared system, a branch for Windows that sets the count, a `.bat` or
+`.ps1` launcher with no shell twin, or drive-letter paths.
 
 ## Not reported
 Counts that a platform test turns off. Launchers and paths do not count for code that pins spawn, calls
 `freeze_support` or passes `persistent_workers`, nor against an explicit `platforms`.
 
 ## Fix
-Writes `0 if sys.platform == "win32" else N`, and turns off there the options that are errors without workers. Unsafe when
-the program uses `worker_init_fn` or `get_worker_info()`, or reads the count elsewhere. In a config file the count
-becomes 0 on every platform, so that is unsafe too. Declined when such an option is set where the fix cannot change it, and in a
-config file when the project's code needs workers.
+Writes `0 if sys.platform == "win32" else N`, and turns off there the options that are errors without workers. Unsafe
+when the program uses `worker_init_fn` or `get_worker_info()`, or reads the count elsewhere. In a config file the
+count becomes 0 on every platform, so that is unsafe too. Declined when such an option is set where the fix cannot
+change it, and in a config file when the project's code needs workers.
 """
 
 from collections.abc import Iterator

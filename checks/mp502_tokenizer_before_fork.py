@@ -41,7 +41,8 @@ def check(program: Program) -> Iterator[Finding]:
             effect = "print a warning" if warns else "deadlock, as `TOKENIZERS_PARALLELISM` is true,"
             yield traces.finding(
                 first,
-                f"the parent uses a fast tokenizer before {traces.name(crossing)} forks, so the workers {effect} {{fails}}",
+                f"the parent uses a fast tokenizer before {traces.name(crossing)} forks, "
+                f"so the workers {effect} {{fails}}",
                 advice="set `TOKENIZERS_PARALLELISM` to `false` before the first use",
                 crossing=crossing,
                 fails=forks,

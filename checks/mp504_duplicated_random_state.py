@@ -30,10 +30,11 @@ def check(program: Program) -> Iterator[Finding]:
     for crossing in program.crossings:
         # A stream that is sharded later has to shuffle alike in every worker.
         is_stream = any(program.objects.has(dataset, "iterable dataset") for dataset in crossing.datasets)
-        if may_hold(program, crossing, "random") and not (crossing.is_presumed and (has_hook or is_stream)):
-            if not any(map(reseeds, program.with_initializer(crossing))) and crossing.is_resolved("worker_init_fn"):
-                yield from _generators(program, crossing)
-                yield from _global_state(program, crossing)
+        if (crossing.is_presumed and (has_hook or is_stream)) or not may_hold(program, crossing, "random"):
+            continue
+        if not any(map(reseeds, program.with_initializer(crossing))) and crossing.is_resolved("worker_init_fn"):
+            yield from _generators(program, crossing)
+            yield from _global_state(program, crossing)
 
 
 def _generators(program: Program, crossing: Crossing) -> Iterator[Finding]:
@@ -49,7 +50,8 @@ def _generators(program: Program, crossing: Crossing) -> Iterator[Finding]:
         if settings and not (use.is_replaced or is_per_task):
             yield traces.finding(
                 made.site,
-                f"every worker of {traces.name(crossing)} gets a copy of this generator and draws the same numbers {{fails}}",
+                f"every worker of {traces.name(crossing)} gets a copy of this generator "
+                "and draws the same numbers {fails}",
                 advice=_ADVICE,
                 crossing=crossing,
                 fails=settings,
@@ -69,8 +71,8 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:
                 yield traces.finding(
                     call,
-                    f"every forked worker of {traces.name(crossing)} inherits numpy's global random state and draws the "
-                    "same numbers here {fails}",
+                    f"every forked worker of {traces.name(crossing)} inherits numpy's global random state "
+                    "and draws the same numbers here {fails}",
                     advice="seed numpy in each worker, or give each task a generator of its own",
                     crossing=crossing,
                     fails=settings,

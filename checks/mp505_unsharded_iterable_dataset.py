@@ -38,8 +38,8 @@ def check(program: Program) -> Iterator[Finding]:
             if settings:
                 yield traces.finding(
                     method.definition,
-                    f"every worker of {traces.name(loader)} runs all of `{method.qualified_name}`, so each sample comes "
-                    "out once for each worker",
+                    f"every worker of {traces.name(loader)} runs all of `{method.qualified_name}`, "
+                    "so each sample comes out once for each worker",
                     advice="take this worker's share, by `torch.utils.data.get_worker_info()`",
                     crossing=loader,
                     fails=settings,

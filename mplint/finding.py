@@ -55,7 +55,7 @@ class Finding:
     message: str
     span: Span
     trace: tuple[Step, ...] = ()
-    #: The other end of the trace, where the processes are. A `# noqa` works there too.
+    #: The other end of the trace, where the processes are. A comment silences it there too.
     boundary: Span | None = None
     #: Where the fault shows, such as "on Windows, macOS and Python 3.14+".
     fails: str = ""

@@ -43,9 +43,8 @@ class Autograd:
     def _disables(self, manager: Node, frame: Frame) -> bool:
         """Anything that may turn grad off counts, such as `no_grad() if frozen else nullcontext()`."""
         program = self._program
-        if manager.op in (Op.CHOOSE, Op.BIND) or (manager.op is Op.NAME and manager.parts):
-            if any(self._disables(part, frame) for part in manager.parts):
-                return True
+        if manager.op in (Op.CHOOSE, Op.BIND, Op.NAME) and any(self._disables(part, frame) for part in manager.parts):
+            return True
         callee = manager.parts[0] if manager.op is Op.CALL else manager
         for value in self._flow.values(callee, frame):
             if program.is_named(value, *program.names("no-grad")):

@@ -92,10 +92,10 @@ class Contents:
     ) -> Iterator[Sent]:
         for payload in payloads:
             graph = self.graph(payload.values, crossing.serializer)
-            for value in graph:
-                if wanted(value) and (settings := crossing.pickled_in(payload)):
-                    if sent := self._way_up(graph, Sent(crossing, payload, (), settings), value, {value}):
-                        yield sent
+            for value in filter(wanted, graph):
+                start = Sent(crossing, payload, (), crossing.pickled_in(payload))
+                if start.settings and (sent := self._way_up(graph, start, value, {value})):
+                    yield sent
 
     def graph(self, roots: Values, serializer: str) -> dict[Value, list[Edge]]:
         """Everything that these values hold, each with the edges that lead to it."""

@@ -255,12 +255,20 @@ class Crossing:
         if isinstance(subject, Object) and subject.source and all(map(is_absent, contexts)):
             is_context = not isinstance(subject.source, Object) or self.program.objects.has(subject.source, "context")
             contexts = self._receivers(subject) if is_context else contexts
+        elif isinstance(subject, Instance) and (extended := self._extended_contexts(subject)):
+            contexts = extended
         found = self._pinned(contexts, self.assumptions(world))
         if None in found and self._is_set(self.boundary.spawns_if):
             return [SPAWN]
         return list(
             dict.fromkeys(m for method in found for m in ([method] if method else self._default_methods(world)))
         )
+
+    def _extended_contexts(self, instance: Instance) -> Values:
+        """The context of a class such as `class Worker(context.Process)`."""
+        flow = self.program.flow
+        bases = [base for cls in flow.classes.ancestors(instance.cls) for base in cls.scope.definition.parts]
+        return {v.owner: trail for base in bases for v, trail in flow.values(base).items() if isinstance(v, Member)}
 
     def _receivers(self, made: Object) -> Values:
         """The context whose `Pool` or `Process` this is, with its trail."""

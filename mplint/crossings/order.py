@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -78,6 +79,8 @@ class Order:
 
     def may_precede(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
         """Whether the process that makes the crossing can have run the node by then."""
+        if self._is_cleared(node, frame, crossing):
+            return False
         if node.scope.name in CONSTRUCTORS and all(site.scope is not node.scope for site in crossing.moments):
             return True
         if crossing.is_presumed:
@@ -95,7 +98,36 @@ class Order:
     def surely_precedes(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
         """The same, but only if one function or script is seen to do both in that order."""
         before = self.ancestry(node, frame)
-        return any(_is_earlier(before, after) for after in self.ancestries(crossing))
+        is_earlier = any(_is_earlier(before, after) for after in self.ancestries(crossing))
+        return is_earlier and not self._is_cleared(node, frame, crossing)
+
+    def _is_cleared(self, store: Node, frame: Frame, crossing: Crossing) -> bool:
+        """Whether the parent deletes the attribute, or sets it to None, between the store and the crossing."""
+        if store.op is not Op.STORE or store.parts[1].op is Op.CONST:
+            return False
+        modules = dict.fromkeys([store.module, crossing.site.module])
+        stores = [other for module in modules for other in module.named(store.text, Op.STORE)]
+        clears = [other for other in stores if other.parts[1].op is Op.CONST and other.parts[1].value is None]
+        reads = (read for module in modules for read in module.named(store.text, Op.ATTR))
+        clears += [user for read in reads for user in read.users if user.op is Op.DELETE]
+        before = self.ancestry(store, frame).sites if clears else {}
+        for clear in clears:
+            later = self.ancestry(clear, self._flow.classes.frame_near(clear.scope, frame)).sites
+            for scope in (scope for scope in later if scope in before):
+                last = max(site.order for site in before[scope])
+                moments = [site.order for after in self.ancestries(crossing) for site in after.sites.get(scope, ())]
+                is_between = (last < site.order < min(moments, default=math.inf) for site in later[scope])
+                if any(is_between) and not self._is_stored_elsewhere(before, scope):
+                    return True
+        return False
+
+    def _is_stored_elsewhere(self, sites: dict[Scope, dict[Node, Frame]], cleared_in: Scope) -> bool:
+        """Whether the parent also gets to the store by asking for an item, after the constructor has cleared it."""
+        if cleared_in.name not in CONSTRUCTORS:
+            return False
+        frames = (frame for scope, found in sites.items() if scope.name in _WORKER_METHODS for frame in found.values())
+        calls = (call for frame in frames for call in self.calls_into(frame))
+        return any(call.by is Caller.CODE and call.site.scope is not cleared_in for call in calls)
 
     def is_before(self, first: Node, second: Node) -> bool:
         frames = self._flow.frames
@@ -117,11 +149,11 @@ class Order:
         """Whether the branches around the node keep an importer, such as a spawned worker, from running it."""
         conditions, world = self._program.conditions, self._program.worlds[0]
         frame = self._flow.frames.open(node.scope)
-        for guard in node.guards():
-            if guard.op in (Op.WHEN, Op.UNLESS) and self._mentions_name(guard.parts[0], 4):
-                if conditions.holds(guard.parts[0], frame, Assumptions(world, False)) is (guard.op is Op.UNLESS):
-                    return True
-        return False
+        return any(
+            conditions.holds(guard.parts[0], frame, Assumptions(world, False)) is (guard.op is Op.UNLESS)
+            for guard in node.guards()
+            if guard.op in (Op.WHEN, Op.UNLESS) and self._mentions_name(guard.parts[0], 4)
+        )
 
     def _mentions_name(self, node: Node, depth: int) -> bool:
         return node.text == "__name__" or (depth > 0 and any(self._mentions_name(p, depth - 1) for p in node.parts))

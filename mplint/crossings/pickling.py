@@ -109,9 +109,9 @@ class Pickling:
         for wrapped in self._flow.values(wraps.parts[1], wrapper.closure):
             if isinstance(wrapped, Function) and (found := self.misnamed(wrapped)):
                 return found
-            if isinstance(wrapped, Function) and call and call.site.text != "@":
-                if not any(user.op is Op.BIND and user.text == wrapped.scope.name for user in call.site.users):
-                    return Misnamed(Fault.RENAMED, call.site, wrapped.scope.name)
+            bound_as = [user.text for user in call.site.users if user.op is Op.BIND] if call else []
+            if isinstance(wrapped, Function) and call and call.site.text != "@" and wrapped.scope.name not in bound_as:
+                return Misnamed(Fault.RENAMED, call.site, wrapped.scope.name)
         return None
 
     def _replaced_by_decorator(self, function: Function) -> Misnamed | None:

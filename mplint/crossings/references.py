@@ -99,7 +99,7 @@ class References:
         for value in self._flow.values(node):
             if isinstance(value, External) and fnmatch.fnmatchcase(value.name, name):
                 return True
-            if isinstance(value, Member) and f"{self._models.objects.model(value.owner).acts_as}.{value.name}" == name:
+            if isinstance(value, Member) and self._models.named(value) == name:
                 return True
             if isinstance(value, Gap) and name == "multiprocessing.Process":
                 return any(call.keyword("target") for call in calls_of(node))

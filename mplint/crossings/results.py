@@ -27,9 +27,9 @@ def is_read(program: Program, crossing: Crossing) -> bool:
     holders = [crossing.site]
     is_lazy = crossing.boundary.results == "iterator"
     for holder in holders:
-        if holder.op is Op.BIND and not holder.scope.is_function:
-            if any(not read.parts for read in holder.module.named(holder.text, Op.NAME)):
-                return True
+        is_global = holder.op is Op.BIND and not holder.scope.is_function
+        if is_global and any(not read.parts for read in holder.module.named(holder.text, Op.NAME)):
+            return True
         for user in holder.users:
             follow = [user]
             if user.op is Op.CALL and user.parts[0].op is Op.ATTR and user.parts[0].text in MUTATORS:
@@ -43,9 +43,11 @@ def is_read(program: Program, crossing: Crossing) -> bool:
                 if user.text not in (*_WAITS_ONLY, "items", "keys", "values"):
                     return True
                 follow = calls_of(user) if user.text not in _WAITS_ONLY else []
-            elif user.op is Op.CALL and (is_lazy or not program.is_call_of(user, None, *waits)):
-                return True
-            elif user.op in (Op.RETURN, Op.YIELD, Op.STORE, Op.SET_ITEM) or (is_lazy and user.op is Op.ELEMENT):
+            elif (
+                (user.op is Op.CALL and (is_lazy or not program.is_call_of(user, None, *waits)))
+                or user.op in (Op.RETURN, Op.YIELD, Op.STORE, Op.SET_ITEM)
+                or (is_lazy and user.op is Op.ELEMENT)
+            ):
                 return True
             holders += [node for node in follow if node not in holders]
     return False

@@ -34,11 +34,10 @@ def batch_encodes(program: Program, calls: Iterable[tuple[Node, Frame]]) -> Iter
         with flow.solver.glancing():
             values = flow.values(callee.parts[0] if is_method else callee, frame)
         for value in values:
-            if objects.has(value, "tokenizer" if is_method else "encodes when called"):
-                if not any(
-                    isinstance(flag, Constant) and not flag.value for flag in objects.argument(value, "use_fast")
-                ):
-                    yield call
+            if objects.has(value, "tokenizer" if is_method else "encodes when called") and not any(
+                isinstance(flag, Constant) and not flag.value for flag in objects.argument(value, "use_fast")
+            ):
+                yield call
 
 
 def parent_encodes(program: Program, crossing: Crossing) -> Node | None:

@@ -110,6 +110,8 @@ class Traces:
             return f"{self.quote(node)} is computed with grad on"
         if hop.hop is Hop.RETURNED and node.scope.kind != "lambda":
             return f"{'yielded' if node.op is Op.YIELD else 'returned'} by `{node.scope.qualified_name}`"
+        if hop.hop is Hop.STORED and node.op is Op.RETURN:
+            return f"cached as `{node.scope.qualified_name}`"
         if hop.hop is Hop.STORED or (hop.hop is Hop.PUT and node.op is Op.SET_ITEM):
             return f"stored as {self.quote(node)}"
         if hop.hop is Hop.PUT and node.op is Op.CALL and not node.users:

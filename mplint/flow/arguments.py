@@ -33,7 +33,9 @@ class Arguments(Part):
         found: Values = {}
         index: int | None = 0
         for argument in call.arguments:
-            if argument.keyword == name and name or (not argument.keyword and index == position and index is not None):
+            if (argument.keyword == name and name) or (
+                not argument.keyword and index == position and index is not None
+            ):
                 return self._passed(self.flow.given(argument), argument)
             if not argument.keyword and index is not None:
                 index += 1

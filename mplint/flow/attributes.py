@@ -184,12 +184,22 @@ class Attributes(Part):
         if isinstance(owner, Instance):
             found += [field.text for _, field in classes.fields(owner.cls)]
             found += [name for cls in reversed(classes.ancestors(owner.cls)) for name in classes.own_stores(cls.scope)]
+            found += [
+                name for cls in classes.ancestors(owner.cls) for name in cls.scope.names if self._cached(owner, name)
+            ]
         found += [stored_name(store) for call in made for store in self.flow.uses.stores_on(call)]
         return list(dict.fromkeys(found))
+
+    def _cached(self, owner: Instance | Object, name: str) -> Scope | None:
+        """A `cached_property` of this name. It stores its result on the instance when it is first read."""
+        method = self.flow.classes.method(owner.cls, name) if isinstance(owner, Instance) else None
+        return method if method and method.decorators and "cached_property" in method.decorator_names() else None
 
     def stored(self, owner: Instance | Object, name: str) -> Values:
         """What is in the object's own `__dict__` under this name, which is what pickle takes. Scalars are left out."""
         stores = self.inside_stores(owner, name) if isinstance(owner, Instance) else []
+        if method := self._cached(owner, name):
+            stores += [(node, self.flow.classes.frame_on(method, owner)) for node in method.nodes(Op.RETURN)]
         stores = [(store, frame) for store, frame in stores if not _is_scalar_parameter(store.parts[-1])]
         fields = self.flow.classes.fields(owner.cls) if isinstance(owner, Instance) else []
         is_field = any(field.text == name and field.parts[1].text != SCALAR for _, field in fields)
@@ -255,4 +265,4 @@ def stored_name(store: Node) -> str:
 
 
 def stored_on(store: Node) -> Node:
-    return store.parts[0 if store.op is Op.STORE else 1]
+    return store.parts[1 if store.op is Op.CALL else 0]

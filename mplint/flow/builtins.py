@@ -44,7 +44,14 @@ _CONTAINERS = {
     **{f"itertools.{name}": (f"itertools.{name}", "copy") for name in ("chain", "cycle", "islice", "count")},
 }
 _ONE_ITERABLE = ("builtins.sorted", "builtins.iter", "collections.deque", "itertools.islice")
-_FIRST_ARGUMENT = ("copy.copy", "copy.deepcopy", "builtins.staticmethod", "functools.update_wrapper")
+_FIRST_ARGUMENT = (
+    "copy.copy",
+    "copy.deepcopy",
+    "builtins.staticmethod",
+    "contextlib.closing",
+    "contextlib.nullcontext",
+    "functools.update_wrapper",
+)
 _TERMS = frozenset(
     f"builtins.{name}"
     for name in ("int", "bool", "str", "min", "max", "len", "range", "hasattr", "isinstance", "callable")

@@ -107,7 +107,7 @@ class Callers(Part):
                 elif flow.classes.method(subclass, scope.name) is scope:
                     yield from self._constructions(subclass.scope)
             return
-        if scope.name.startswith("__") and scope.name.endswith("__") or scope.name == "forward":
+        if (scope.name.startswith("__") and scope.name.endswith("__")) or scope.name == "forward":
             yield from self._calls_inside(Class(cls, None), scope.name)
             for instance in self.family_instances(cls):
                 yield from self._calls_outside(instance, scope.name)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mplint.flow.part import Part
 from mplint.flow.solver import query
-from mplint.flow.values import Class, External, Frame, Instance, Value
+from mplint.flow.values import Class, External, Frame, Instance, Member, Value
 from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class Classes(Part):
                     order += self.lineage(value)
                 elif isinstance(value, External):
                     order.append(value)
+                elif isinstance(value, Member) and (name := self.flow.library.named(value)):
+                    order.append(External(name))
         # A base that several parents share comes after all of them.
         ancestors = list(reversed(dict.fromkeys(reversed(order))))
         return dict.fromkeys([cls, *ancestors[:_MAX_ANCESTORS]])

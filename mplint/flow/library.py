@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Protocol
 
-from mplint.flow.values import Argument, Call, Frame, Value, Values
+from mplint.flow.values import Argument, Call, Frame, Member, Value, Values
 from mplint.syntax.facts import Node
 
 
@@ -15,6 +15,12 @@ class Library(Protocol):
 
     def knows(self, name: str) -> bool:
         """Whether this is a modelled name, or a module that holds one."""
+
+    def named(self, member: Member) -> str:
+        """The dotted name that a member stands for, as `context.Process` does; else the empty string."""
+
+    def kept_as(self, callee: Value, position: int, keyword: str) -> str:
+        """The attribute under which the object that this call makes keeps an argument, if it does."""
 
     def annotated(self, name: str, annotation: Node) -> Values:
         """What a parameter with this type holds."""

@@ -46,9 +46,8 @@ class Names(Part):
                 file
                 and self.flow.search.may_provide(file, name, by_star=True)
                 and (source := self.flow.search.imported(file))
-            ):
-                if found := known(self._defined(source, name)) or self._starred(source, name):
-                    return found
+            ) and (found := known(self._defined(source, name)) or self._starred(source, name)):
+                return found
         return {}
 
     def imported(self, node: Node) -> Values:

@@ -234,6 +234,9 @@ class Uses(Part):
         if not may_jump or not flow.calls.may_matter(call) or (walk.is_narrow and not _is_direct(callee)):
             return
         for value in flow.values(callee):
+            if attribute := flow.library.kept_as(value, index, keyword):
+                reads = call.module.named(attribute, Op.ATTR)
+                yield from ((read, box, 1) for read in reads if self_class(read.parts[0]) is None)
             if isinstance(value, Class) and (fields := flow.classes.fields(value)):
                 for name in [keyword] if keyword else [field.text for _, field in fields[index : index + 1]]:
                     yield from ((read, box, 1) for read, _ in self._attribute_reads(call, name, True))
@@ -279,10 +282,8 @@ def _taken(read: Node, box: _Box) -> Iterator[_Step]:
         yield from [(read, box, 0)] if is_unpacking else ()
     elif read.op is Op.ITEM and read.parts[1].op is Op.SLICE:
         yield read, _shuffled(box), 0
-    elif read.op is Op.ITEM and _keys_agree(box[0], _key(read.parts[1])):
-        yield read, box[1:], 0
-    elif read.op is Op.ELEMENT and (
-        not isinstance(read.value, int) or read.value < 0 or _keys_agree(box[0], read.value)
+    elif (read.op is Op.ITEM and _keys_agree(box[0], _key(read.parts[1]))) or (
+        read.op is Op.ELEMENT and (not isinstance(read.value, int) or read.value < 0 or _keys_agree(box[0], read.value))
     ):
         yield read, box[1:], 0
 
@@ -303,7 +304,8 @@ def _parameters(node: Node, box: _Box, params: list[Node], call: Call) -> Iterat
     position = 0
     for argument in call.arguments:
         if argument.node is node:
-            inside, key = box[argument.unpacked :], argument.keyword or position
+            inside = box[argument.unpacked :]
+            key: object = argument.keyword or position
             if argument.keyword in ("*", "**"):
                 if not inside:
                     return

@@ -53,6 +53,15 @@ class Models:
     def knows(self, name: str) -> bool:
         return self.registry.knows(name)
 
+    def named(self, member: Member) -> str:
+        module = self.objects.model(member.owner).acts_as
+        return f"{module}.{member.name}" if module else ""
+
+    def kept_as(self, callee: Value, position: int, keyword: str) -> str:
+        model = self.registry.object(callee.name) if isinstance(callee, External) else None
+        name = keyword or next(iter(model.params[position:]), "") if model else ""
+        return name if model and name in model.keeps else ""
+
     def annotated(self, name: str, annotation: Node) -> Values:
         if name == "torch.Tensor":
             return {Tensor(annotation): None}
@@ -207,8 +216,8 @@ class Models:
         """The boundaries and callbacks that this call is a use of."""
         registry, objects = self.registry, self.objects
         name, source = (callee.name if isinstance(callee, External) else ""), None
-        if isinstance(callee, Member) and (module := objects.model(callee.owner).acts_as):
-            name, source = f"{module}.{callee.name}", callee.owner
+        if isinstance(callee, Member) and self.named(callee):
+            name, source = self.named(callee), callee.owner
         elif isinstance(callee, Gap) and (shaped := next(iter(self._by_shape(call)), None)):
             name, source = objects.types(shaped)[0], UNKNOWN
         if name:
