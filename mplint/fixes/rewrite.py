@@ -67,6 +67,15 @@ def blank_rows(offset: int, count: int) -> list[Replacement]:
     ]
 
 
+def _joined(text: str, following: Replacement) -> str:
+    """Names from one module share an import line."""
+    prefix, word, name = following.text.partition(" import ")
+    last_row = text.removesuffix("\n").rpartition("\n")[2]
+    if following.order is Order.IMPORT and word and text.endswith("\n") and last_row.startswith(prefix + word):
+        return f"{text[:-1]}, {name}"
+    return text + following.text
+
+
 def merged(replacements: Iterable[Replacement]) -> list[Replacement]:
     """In order and without repeats. Those that touch are joined; one that lies inside another is dropped."""
 
@@ -79,5 +88,5 @@ def merged(replacements: Iterable[Replacement]) -> list[Replacement]:
         if not result or item.start > result[-1].end:
             result.append(item)
         elif item.start == result[-1].end:
-            result[-1] = Replacement(result[-1].start, item.end, result[-1].text + item.text, result[-1].order)
+            result[-1] = Replacement(result[-1].start, item.end, _joined(result[-1].text, item), result[-1].order)
     return result

@@ -427,6 +427,13 @@ def test_declines_and_says_why(tmp_path, reason):
     assert reason in outcome.reason
 
 
+def test_a_partial_gets_a_name_where_the_program_reads_one(tmp_path):
+    outcome = fix(tmp_path, "def make(a):\n    return «lambda»: a\njob = make(1)\nlabel = job.__name__\n")
+    exec(outcome.after, namespace := {})
+    assert (outcome.grade, namespace["label"]) == ("unsafe", "_make_task")
+    assert outcome.after.startswith("from functools import partial, update_wrapper\n")
+
+
 def test_no_positional_only_marker_for_python_3_7(tmp_path):
     files = {"pyproject.toml": '[project]\nrequires-python = ">=3.7"\n'}
     outcome = fix(tmp_path, "def f(a):\n    return «lambda» **k: (a, k)\n", files=files)
