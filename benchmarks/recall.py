@@ -2,6 +2,7 @@
 
 `boundaries` compares the boundaries that a search by name finds with those that `mplint crossings` lists.
 `planted` turns working callables into lambdas and closures, on a copy, and counts those that are reported.
+All of a tree's faults are planted at once, so one that is wrapped by another can show as a miss.
 """
 
 from __future__ import annotations
