@@ -11,6 +11,7 @@ The same cases as MP101, and classes that define `__reduce__`.
 Moves the class to module level. Values that its methods capture are passed to `__init__`. Unsafe when the class must
 be renamed, has mutable class attributes, or needs a third-party import moved with it. Declined when its bases or its
 body depend on the function's arguments.
+In a library, also declined when it needs a third-party import that was made on demand.
 """
 
 from collections.abc import Iterator

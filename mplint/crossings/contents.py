@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mplint.crossings.state import pickled_state
 from mplint.crossings.worlds import Setting
+from mplint.flow.arguments import removed_keys
 from mplint.flow.containers import MAPPINGS
 from mplint.flow.uses import calls_of
 from mplint.flow.values import (
@@ -181,8 +182,12 @@ class Contents:
             for argument in holder.call.arguments[: 1 if holder.kind == "defaultdict" else None]:
                 label = ".default_factory" if holder.kind == "defaultdict" else ""
                 yield label, through(flow.given(argument), Hop.PASSED, argument.node, argument.frame)
+        if holder.kind == "defaultdict" and holder.call.arguments:
+            yield "[i]", flow.calls.apply_each(flow.given(holder.call.arguments[0]), holder.call._replace(arguments=()))
         if holder.kind in ("list", "tuple", "set", "deque", *MAPPINGS):
-            keys = dict.fromkeys(slot.key for slot in flow.containers.slots(holder))
+            removed = {key for user in holder.call.site.users if user.op is Op.BIND for key in removed_keys(user)}
+            slots = flow.containers.slots(holder)
+            keys = dict.fromkeys(slot.key for slot in slots if holder.kind not in MAPPINGS or slot.key not in removed)
             for key in keys if ... not in keys and not holder.recipe.endswith(("rest", "row", "vars")) else [...]:
                 yield "[i]" if key is ... else f"[{key!r}]", flow.containers.item(holder, key)
 
@@ -199,6 +204,11 @@ class Contents:
         elif "holds source" in model.tags and holder.source is not None:
             yield "", {holder.source: None}
         names = flow.attributes.names(holder) if isinstance(holder, Instance) or "record" in model.tags else []
+        if isinstance(holder, Object) and {"namespace", "record"} <= set(model.tags):
+            given = [argument.keyword for argument in holder.call.arguments]
+            if all(keyword.isidentifier() for keyword in given):
+                yield from ((f".{name}", flow.attributes.of(holder, name)) for name in dict.fromkeys([*given, *names]))
+                return
         for path in model.keeps:
             if path.removesuffix("[]") not in dropped:
                 for call in objects.constructions(holder):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from mplint.crossings.program import Program
 
 #: A count that the user chooses may be any of these.
-_ANY_COUNT = (0, 1, 64)
+_ANY_COUNT = (1, 64)
 
 
 class Payload(NamedTuple):
@@ -84,7 +84,8 @@ class Crossing:
         return owner if names == ["__call__"] else f"{owner}.{method if method in names else names[0]}"
 
     def at(self, path: str) -> Values:
-        return self.use.at(path) if path else {MISSING: None}
+        with self.program.flow.search.essential():
+            return self.use.at(path) if path else {MISSING: None}
 
     @functools.cached_property
     def applies(self) -> bool:
@@ -211,7 +212,11 @@ class Crossing:
                     if option is None:
                         found += [] if boundary.workers else [64]
                     elif isinstance(option, Vague) or not isinstance(option, int):
-                        found += _ANY_COUNT
+                        # A branch on the way may cap it: `if workers > 1: workers = 1`.
+                        capped = (Assumptions(world, None, self._positive, (count,)) for count in _ANY_COUNT)
+                        found += [
+                            each.counts[0] for each in capped if conditions.allows_trail(trail, each, [self.site])
+                        ]
                     else:
                         found.append(64 if option < 0 else option)
         pins = self.program.targets.pins_below
@@ -366,6 +371,9 @@ def _is_copied(value: Value, trail: Trail | None) -> bool:
         return False
     for hop in trail.hops():
         read = hop.node.parts[-1] if hop.hop in (Hop.BOUND, Hop.STORED) else hop.node
-        if read.op is Op.ATTR and read.text == "num_workers" and read.parts[0].text.lower().endswith(("loader", "dl")):
-            return not any(word in read.dotted.lower() for word in ("cfg", "conf", "args", "opt"))
+        if read.op is Op.ATTR and read.text == "num_workers":
+            owner = read.parts[0]
+            types = [param.parts[1].text for param in owner.parts if param.op is Op.PARAM]
+            is_loader = any(name.lower().endswith(("loader", "dl")) for name in (owner.text, *types))
+            return is_loader and not any(word in read.dotted.lower() for word in ("cfg", "conf", "args", "opt"))
     return False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.finding import Span
+from mplint.finding import Position, Span
 from mplint.flow.values import (
     UNKNOWN,
     Bound,
@@ -75,6 +75,12 @@ def describe_crossings(program: Program) -> CrossingsReport:
             (part, "working this out took too long; parts are unknown") for part in key if isinstance(part, Node)
         )
     limits = [Limit(program.code.span(node), notes[node]) for node in sorted(notes, key=lambda node: node.place)]
+    start = Position(1, 1)
+    unread = sorted(path for path in flow.search.left_unread if not program.code.was_read(path))
+    limits += [
+        Limit(Span(path, start, start), "this file is imported on the way, but was too far off to read")
+        for path in unread
+    ]
     return CrossingsReport(sorted(listed, key=lambda crossing: (crossing.span.path, crossing.span.start)), limits)
 
 

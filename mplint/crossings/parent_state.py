@@ -10,7 +10,7 @@ from mplint.crossings.program import Program
 from mplint.flow.containers import MUTATORS
 from mplint.flow.uses import CHANGED, calls_of
 from mplint.flow.values import Container, Frame, ModuleValue
-from mplint.syntax.facts import Module, Node, Op
+from mplint.syntax.facts import Module, Node, Op, Scope
 
 _DROPPED_BY_DEFAULT = ("debug", "info")
 _LOG_METHODS = (*_DROPPED_BY_DEFAULT, "warning", "error", "exception", "critical")
@@ -34,24 +34,31 @@ class ParentState:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._flow = program.flow
+        self._reads: dict[Scope, list[tuple[Global, str, Node, list[Node]]]] = {}
         self._changes: dict[tuple[Module, str], list[Node]] = {}
 
     def stale_globals(self, crossing: Crossing) -> Iterator[StaleRead]:
         seen: set[tuple[Global, str]] = set()
-        under_guard = self._program.order.under_main_guard  # such a function is never imported, which is MP105
-        for name, frame in self._program.worker_code(crossing).nodes(Op.NAME):
-            is_unreachable = not name.parts and frame.scope.is_function and under_guard(frame.scope.definition)
-            for variable, read in (
-                () if name.parts or is_unreachable else self._globals_behind(name, Global(name.module, name.text), 0)
-            ):
-                field = next((user.text for user in read.users if user.op is Op.ATTR), "")
-                is_write = field in MUTATORS or any(_is_written_through(read, user) for user in read.users)
-                if not is_write and (variable, field) not in seen:
-                    seen.add((variable, field))
-                    writes = [write for write in self._writes(variable) if _affects(write, variable, field)]
-                    if write := self._only_in_parent(crossing, writes):
-                        shown = next((user for user in read.users if user.text == write.text), read)
-                        yield StaleRead(shown if write.op is Op.STORE else read, frame, write)
+        for frame in self._program.worker_code(crossing).frames:
+            for variable, field, read, writes in self._changed_globals(frame.scope):
+                if (variable, field) not in seen and (write := self._only_in_parent(crossing, writes)):
+                    shown = next((user for user in read.users if user.text == write.text), read)
+                    yield StaleRead(shown if write.op is Op.STORE else read, frame, write)
+                seen.add((variable, field))
+
+    def _changed_globals(self, scope: Scope) -> list[tuple[Global, str, Node, list[Node]]]:
+        """Each global, or field of one, that the function reads and something changes; with the read and the writes."""
+        if scope not in self._reads:
+            found = self._reads[scope] = []
+            # A function under the guard is never imported at all, which is MP105.
+            names = [] if self._program.order.under_main_guard(scope.definition) else scope.nodes(Op.NAME)
+            for name in (name for name in names if not name.parts):
+                for variable, read in self._globals_behind(name, Global(name.module, name.text), 0):
+                    field = next((user.text for user in read.users if user.op is Op.ATTR), "")
+                    if field not in MUTATORS and not any(_is_written_through(read, user) for user in read.users):
+                        writes = [write for write in self._writes(variable) if _affects(write, variable, field)]
+                        found += [(variable, field, read, writes)] if writes else []
+        return self._reads[scope]
 
     def _globals_behind(self, read: Node, variable: Global, depth: int) -> Iterator[tuple[Global, Node]]:
         """The global that a name is, and those that it imports or that are read from the module which it is."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -33,14 +32,15 @@ class References:
         found: dict[Path, None] = {}
         for spelling in self._spellings(name):
             package, word = spelling.partition(".")[0], spelling.rpartition(".")[2]
-            if self._flow.code.modules.is_own_package(package) or not (package == "builtins" or index.files(package)):
+            is_own = self._flow.code.modules.is_own_package(package) and name not in self._models.registry.user_names
+            if is_own or not (package == "builtins" or index.files(package)):
                 continue
             if "*" in word:
                 found.update(dict.fromkeys(index.search(package)))
                 continue
             paths = [path for path in index.files(word) if index.mentions(path, package)]
             used = pattern or (_ANYWHERE if annotations else _IN_USE)
-            paths = index.matching(paths, used.replace("{}", re.escape(word)))
+            paths = index.matching(paths, used, word)
             found.update(dict.fromkeys(index.matching(paths, package)))
             if len(word) >= _DISTINCTIVE and not pattern:
                 found.update(dict.fromkeys(index.search(word, r"{}\(")))

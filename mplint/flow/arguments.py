@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 from mplint.flow.classes import self_parameter, takes_class
@@ -133,12 +134,13 @@ class Arguments(Part):
         return found
 
 
+def removed_keys(binding: Node, before: float = math.inf) -> set[object]:
+    """The keys that the function pops or deletes from the dict in this variable."""
+    accesses = [access for read in binding.users if read.order < before for access in read.users]
+    keys = [user.parts[1:2] for access in accesses if access.text == "pop" for user in access.users]
+    keys += [access.parts[1:] for access in accesses if any(user.op is Op.DELETE for user in access.users)]
+    return {key[0].value for key in keys if key and key[0].op is Op.CONST}
+
+
 def _is_removed_before(mapping: Node, key: str) -> bool:
-    """Whether the function pops or deletes this key of the dict that it then unpacks."""
-    for read in mapping.parts[0].users if mapping.op is Op.NAME and mapping.parts else ():
-        for access in read.users if read.order < mapping.order else ():
-            for user in access.users:
-                removed = user.parts[1:2] if access.text == "pop" else access.parts[1:] if user.op is Op.DELETE else []
-                if removed and removed[0].value == key:
-                    return True
-    return False
+    return mapping.op is Op.NAME and any(key in removed_keys(binding, mapping.order) for binding in mapping.parts)

@@ -264,8 +264,12 @@ class Containers(Part):
         arguments = self.frames.call(mutation, frame).arguments
         if mutation.op is Op.SET_ITEM or (mutation.parts[0].text == "setdefault" and len(arguments) == 2):
             key, value = mutation.parts[1:]
-            known_key = key.value if key.op is Op.CONST else ...
-            yield Slot(known_key, Argument("", value, frame, key.op is Op.SLICE), mutation=mutation)
+            # A registry's key and value come from one call, so its callers are kept apart.
+            is_registry = owner.kind in MAPPINGS and key.op is Op.NAME and not mutation.loops() and not frame.call
+            for each in self.flow.callers.contexts(frame.scope, 1) if is_registry and not frame.receiver else [frame]:
+                keys = self.flow.constants(key, each) if is_registry or key.op is Op.CONST else None
+                for known_key in keys or [...]:
+                    yield Slot(known_key, Argument("", value, each, key.op is Op.SLICE), mutation=mutation)
         elif mutation.parts[0].text in _EXTENDS:
             yield from _extension(owner, arguments, mutation)
         elif mutation.parts[0].text in _APPENDS and arguments:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Protocol
 
 from mplint.flow.values import Argument, Call, Frame, Member, Value, Values
@@ -15,6 +16,9 @@ class Library(Protocol):
 
     def knows(self, name: str) -> bool:
         """Whether this is a modelled name, or a module that holds one."""
+
+    def declared(self, module: Path, name: str) -> str:
+        """The dotted name of this definition of the project's, if the user has modelled it; else the empty string."""
 
     def named(self, member: Member) -> str:
         """The dotted name that a member stands for, as `context.Process` does; else the empty string."""

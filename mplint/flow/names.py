@@ -76,6 +76,8 @@ class Names(Part):
 
     @query
     def member(self, target: Path, name: str) -> Values:
+        if declared := self.flow.library.declared(target, name):
+            return {External(declared): None}
         code = self.flow.code
         file, child = code.modules.file(target), code.modules.child(target, name)
         # A package that never mentions its submodule cannot have replaced it, so it need not be read.

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mplint.flow.solver import Solver
+from mplint.flow.solver import SMALL_PROJECT_BYTES, Solver
 from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Module, Node, Scope
 
-#: Files that one search reads: the nearest, when there are more.
+#: New files that one search reads in a large project: the nearest, when there are more.
 MAX_FILES = 30
 MAX_SUBCLASSES = 400
-#: In a project this small, everything is looked for wherever its name appears.
-SMALL_PROJECT_BYTES = 500_000
-#: In a larger one, a method is looked for outside its class's users if its name is in no more files than this.
+#: There, a method is looked for outside its class's users if its name is in no more files than this.
 RARE = 3
 #: There, searches also share a budget of new source, of which one search may spend only a part.
 BASE_BUDGET_BYTES, BUDGET_SHARE, MAX_SEARCH_BYTES = 200_000, 0.005, 120_000
@@ -36,6 +34,9 @@ class Search:
         self._solver = solver
         self.is_large = code.index.total_bytes > SMALL_PROJECT_BYTES
         self.renew_budget()
+        self._is_essential = False
+        #: Imported files that a question could not afford.
+        self.left_unread: dict[Path, None] = {}
         self._importers: dict[tuple[Path, str, str], list[Path]] = {}
         self._members: dict[tuple[object, ...], list[Path]] = {}
         self._exporters: dict[Path, list[Path]] = {}
@@ -48,6 +49,15 @@ class Search:
         #: For imports: when following a value, and when serving a search.
         self._import_budgets = [1.5 * self._budget, self._budget / 2]
 
+    @contextlib.contextmanager
+    def essential(self) -> Iterator[None]:
+        """For the arguments of a boundary themselves, whose imports are followed whatever they cost."""
+        before, self._is_essential = self._is_essential, True
+        try:
+            yield
+        finally:
+            self._is_essential = before
+
     def is_cheap(self, path: Path) -> bool:
         return not self.is_large or self._code.was_read(path) or self._index.size(path) < _SMALL_FILE_BYTES / 2
 
@@ -58,11 +68,11 @@ class Search:
             users = [user for user in self._index.files(name) if user != path]
             exporters = self._exporting(path) if users else []
             users = [user for user in users if any(self._may_import(user, module) for module in exporters)]
-            if len(users) > 4 * MAX_FILES:
+            if self.is_large and len(users) > 4 * MAX_FILES:
                 users = _by_nearness(users, path)[: 4 * MAX_FILES]
-            wanted = (pattern or (_ACTIVE_USE if self.is_large else _USE)).replace("{}", re.escape(name))
+            wanted = pattern or (_ACTIVE_USE if self.is_large else _USE)
             passing_on = [user for user in users if user.name == "__init__.py"]
-            self._importers[key] = list(dict.fromkeys([*passing_on, *self._index.matching(users, wanted)]))
+            self._importers[key] = list(dict.fromkeys([*passing_on, *self._index.matching(users, wanted, name)]))
         return self._read(self._importers[key], binding, f"uses of `{name}`")
 
     def members(self, at: Node, name: str, classes: Iterable[Scope], *, stored: bool = False) -> Iterator[Module]:
@@ -75,7 +85,8 @@ class Search:
             if self.is_large and len(paths) > 4 * RARE:
                 paths = self._index.matching(
                     _by_nearness(self._related(paths, at, classes), at.module.path)[: 2 * MAX_FILES],
-                    pattern.replace("{}", re.escape(name)),
+                    pattern,
+                    name,
                 )
             else:
                 paths = self._index.search(name, pattern)
@@ -90,10 +101,10 @@ class Search:
             names.setdefault(path, []).append(name)
         paths = list(names)
         paths = [path for path in paths if not word or self._index.mentions(path, word)]
-        if len(paths) > 2 * MAX_FILES and word:  # too many to tell apart, so no use in reading some
+        if self.is_large and len(paths) > 2 * MAX_FILES and word:  # too many to tell apart, so no use in reading some
             paths = list(filter(self._code.was_read, paths))
         if word:
-            paths = self._index.matching(paths, pattern.replace("{}", re.escape(word)))
+            paths = self._index.matching(paths, pattern, word)
         for module in self._read(paths, cls.definition, f"subclasses of `{cls.name}`"):
             yield from ((module, name) for name in names[module.path])
 
@@ -111,11 +122,13 @@ class Search:
 
     def imported(self, path: Path) -> Module | None:
         """The module that an import names. In a large project, a side question may not be able to afford it."""
-        if self.is_large and not self._code.was_read(path) and path.name != "__init__.py":
+        is_essential = self._is_essential and not (self._solver.is_searching or self._solver.is_glancing)
+        if self.is_large and not (is_essential or self._code.was_read(path) or path.name == "__init__.py"):
             size, solver = self._index.size(path), self._solver
             is_affordable = size <= self._import_budgets[solver.is_searching]
             if solver.is_glancing or not (is_affordable or (size < _SMALL_FILE_BYTES and not solver.is_searching)):
                 solver.mark_cut()
+                self.left_unread.update({} if solver.is_glancing else {path: None})
                 return None
             self._import_budgets[solver.is_searching] -= size
         return self._code.module(path)
@@ -144,11 +157,11 @@ class Search:
     def _read(self, paths: list[Path], at: Node, what: str) -> Iterator[Module]:
         """The files that the analysis has already read, and of the others the nearest that it can afford."""
         new = [path for path in paths if not self._code.was_read(path)]
-        if len(new) > MAX_FILES or (self.is_large and new):
+        if self.is_large and new:
             new = _by_nearness(new, at.module.path)
             left_out = set(new[MAX_FILES:])
             allowance = 0 if self._solver.is_glancing else min(self._budget, MAX_SEARCH_BYTES)
-            for path in new[:MAX_FILES] if self.is_large else ():
+            for path in new[:MAX_FILES]:
                 if self._index.size(path) > allowance:
                     left_out.add(path)
                 else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from mplint.flow.engine import Flow
 from mplint.flow.values import (
@@ -52,6 +53,10 @@ class Models:
 
     def knows(self, name: str) -> bool:
         return self.registry.knows(name)
+
+    def declared(self, module: Path, name: str) -> str:
+        place = f"{module.with_suffix('').as_posix()}/{name}"
+        return next((known for known in self.registry.user_names if place.endswith("/" + known.replace(".", "/"))), "")
 
     def named(self, member: Member) -> str:
         module = self.objects.model(member.owner).acts_as

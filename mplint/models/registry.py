@@ -47,6 +47,7 @@ class Registry:
         self.boundaries = self._boundaries(tables("boundary"), "bundled model")
         self.user_boundaries = self._boundaries(user_boundaries, f"{user_source}: boundary")
         self.boundaries += self.user_boundaries
+        self.user_names = [name for boundary in self.user_boundaries for name in boundary.of or boundary.call]
         self._add_objects([{"names": [n]} for b in self.user_boundaries for n in b.of if not self.object(n)])
         self.callbacks = [build(Boundary, table, "bundled model") for table in tables("callback")]
         self._by_call: dict[tuple[str, str], list[Boundary]] = {}

@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mplint.project.tree import Project
@@ -21,6 +21,8 @@ _PROSE = re.compile(
 _CLASS = re.compile(rb"class\s+([\w\x80-\xff]+)\s*(?:\[[^\]]*\]\s*)?\(((?:[^()]|\([^()]*\))*)\)\s*:")
 _DEFINITIONS = (re.compile(rb"def +([\w\x80-\xff]+)"), re.compile(rb"class +([\w\x80-\xff]+)"))
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+_OUTSIDE_STORE = r"""{}(?:(?<=\.{})(?<!\bself\.{})[\w., ]*[:=](?!=)|(?<=, ['"]{})['"],)"""
+_STAND_IN = "ZQ_JX"
 #: Past this many files, a search does not pay to tell code from comments.
 _MOST_FILES_TO_STRIP = 150
 
@@ -63,12 +65,10 @@ class WordIndex:
     def has_outside_store(self, name: str) -> bool:
         """Whether any file may set an attribute of this name on something other than `self`."""
         if name not in self._outside_stores:
-            word = re.escape(name.encode(errors="replace"))
-            stored = rb"%b(?:(?<=\.%b)(?<!\bself\.%b)[\w., ]*[:=](?!=)|(?<=, ['\"]%b)['\"],)" % ((word,) * 4)
             paths = self.files(name)
             is_common = len(paths) > _MOST_FILES_TO_STRIP
             self._outside_stores[name] = is_common or any(
-                map(re.compile(stored).search, (self._data[p] for p in paths))
+                map(_matcher(_OUTSIDE_STORE, name), map(self._data.__getitem__, paths))
             )
         return self._outside_stores[name]
 
@@ -78,17 +78,18 @@ class WordIndex:
             self._code[path] = b"".join(filter(None, _PROSE.split(self._data[path])))
         return self._code[path]
 
-    def matching(self, paths: Iterable[Path], pattern: str) -> list[Path]:
-        search = re.compile(pattern.encode(errors="replace"), re.MULTILINE).search
+    def matching(self, paths: Iterable[Path], pattern: str, word: str = "") -> list[Path]:
+        """Those of the files whose code matches `pattern`, with `word` in place of each `{}`."""
+        search = _matcher(pattern, word)
         found = [path for path in paths if search(self._data[path])]
         return found if len(found) > _MOST_FILES_TO_STRIP else [path for path in found if search(self.code(path))]
 
     def search(self, word: str, pattern: str = r"{}\b") -> list[Path]:
-        """The files whose code matches `pattern`, with `word` in place of each `{}`."""
+        """The same, of all the files that mention the word."""
         key = word, pattern
         if key not in self._searches:
             paths = self.files(word)
-            self._searches[key] = self.matching(paths, pattern.replace("{}", re.escape(word))) if paths else []
+            self._searches[key] = self.matching(paths, pattern, word)
         return self._searches[key]
 
     def subclasses(self, name: str) -> list[tuple[Path, str]]:
@@ -114,3 +115,16 @@ class WordIndex:
                     found[path, subclass] = None
                     names += [] if subclass in names else [subclass]
         return list(self._descendants[name])
+
+
+@functools.lru_cache(maxsize=4096)
+def _compiled(pattern: str, word: str) -> Callable[[bytes], object]:
+    return re.compile(pattern.replace("{}", re.escape(word)).encode(errors="replace"), re.MULTILINE).search
+
+
+def _matcher(pattern: str, word: str) -> Callable[[bytes], object]:
+    """Putting a stand-in for the word into the text is far cheaper than compiling the pattern for each word."""
+    if word in pattern:
+        return _compiled(pattern, word)
+    search, old, new = _compiled(pattern, _STAND_IN), word.encode(errors="replace"), _STAND_IN.encode()
+    return lambda data: search(data.replace(old, new))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mplint.syntax.workers import Workers
 
 #: Source still to lower, in characters, that repays starting another process.
-_WORTH_A_WORKER = 150_000
+_WORTH_A_WORKER = 100_000
 _MOST_WORKERS = 6
 
 
@@ -75,13 +75,17 @@ class Codebase:
         """Let idle workers start on files that will be needed. It never changes an answer."""
         if self._jobs < 2:
             return
-        texts = {path: text for path in paths if path not in self._loaded and (text := self._unlowered(path))}
+        texts = {
+            path: text
+            for path in paths
+            if path not in self._loaded and (urgent or path not in self._expected) and (text := self._unlowered(path))
+        }
         self._expected.update((path, len(text)) for path, text in texts.items())
         if self._workers is None and (size := sum(self._expected.values())) > _WORTH_A_WORKER:
             from mplint.syntax.workers import Workers
 
             self._workers = Workers(min(self._jobs - 1, size // _WORTH_A_WORKER, _MOST_WORKERS))
-            self.expect(list(self._expected))
+            texts = {path: self._unlowered(path) for path in self._expected if path not in self._loaded}
         for path, text in texts.items() if self._workers else ():
             assert self._workers
             self._workers.submit(path, text, urgent=urgent)

@@ -99,6 +99,9 @@ class Node:
             yield guard
             guard = guard.guard
 
+    def loops(self) -> list[Node]:
+        return [guard for guard in self.guards() if guard.op is Op.LOOP]
+
     def keyword(self, name: str) -> Node | None:
         """The argument of this call that is written `name=...`."""
         return self.parts[self.keywords.index(name) + 1] if name in self.keywords else None

@@ -226,7 +226,8 @@ class Lowering(ExpressionLowering):
                 unmatched, here.guard = here.guard, unmatched
             else:
                 for name in _captured_names([case.pattern]):
-                    self.assign(name, graph.add(Op.OPAQUE, subject.range))
+                    is_whole = isinstance(case.pattern, cst.MatchAs) and name is case.pattern.name
+                    self.assign(name, subject if is_whole else graph.add(Op.OPAQUE, subject.range))
                 test = self.expression(case.guard) if case.guard else graph.add(Op.OPAQUE, subject.range)
             graph.push_guard(Op.WHEN, test)
             ends += [here.bindings] if self._block(case.body) else []

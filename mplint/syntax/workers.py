@@ -20,7 +20,7 @@ from mplint.syntax.stack import with_deep_stack
 
 _START = "from mplint.syntax.workers import serve; serve()"
 #: Files go out in batches, as the thread that feeds a worker seldom gets the interpreter's lock.
-_BATCH_CHARACTERS = 40_000
+_BATCH_CHARACTERS = 15_000
 
 
 class Workers:
