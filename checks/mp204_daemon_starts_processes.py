@@ -14,8 +14,9 @@ None: which level should run in parallel is the author's choice.
 
 from collections.abc import Iterator
 
-from mplint.crossings.program import Program
+from mplint.crossings.program import Program, mentions
 from mplint.finding import Finding
+from mplint.syntax.facts import Node, Op
 
 
 def check(program: Program) -> Iterator[Finding]:
@@ -31,6 +32,8 @@ def check(program: Program) -> Iterator[Finding]:
             for inner in program.discovery.started_at(site, frame):
                 if (inner.boundary.method == "multiprocess") != (outer.boundary.method == "multiprocess"):
                     continue
+                if _adapts_to_process(program, inner.site):
+                    continue
                 worlds = {setting.world for setting in inner.settings}
                 if settings := [s for s in program.where_run(outer, site, frame) if s.world in worlds]:
                     yield traces.finding(
@@ -42,3 +45,9 @@ def check(program: Program) -> Iterator[Finding]:
                         fails=settings,
                         notes=[traces.of_start(outer), *traces.of_calls(way)],
                     )
+
+
+def _adapts_to_process(program: Program, call: Node) -> bool:
+    """Whether an argument, such as the worker count, depends on which process is running."""
+    bindings = [binding for part in call.parts[1:] if part.op is Op.NAME for binding in part.parts]
+    return mentions(call, {"current_process", "parent_process"}) or any(map(program.asks_for_own_process, bindings))

@@ -21,6 +21,8 @@ class Autograd:
 
     def has_grad(self, tensor: Tensor, trail: Trail | None) -> bool:
         hops = list(trail.hops()) if trail else []
+        if any(_is_detached_in_place(hop.node) for hop in hops):
+            return False
         computed = [hop for hop in hops if hop.hop is Hop.COMPUTED]
         return all(self._is_enabled(hop.node, hop.frame, 0) for hop in computed) and not self._is_frozen(tensor, hops)
 
@@ -93,6 +95,10 @@ class Autograd:
             for read in module.named(store.text, Op.ATTR)
         ]
         return any(read.scope.name not in ("__getitem__", "__len__", "__iter__") for read in reads)
+
+
+def _is_detached_in_place(binding: Node) -> bool:
+    return binding.op is Op.BIND and any(user.text == "detach_" for read in binding.users for user in read.users)
 
 
 def _freezes(scope: Scope) -> bool:

@@ -38,7 +38,8 @@ def parent_use(program: Program, crossing: Crossing) -> Node | None:
     else:
         harmless = frozenset()
     for call, frame in calls_before(program, crossing):
-        if _touches(program, call, frame) and not program.is_call_of(call, frame, *harmless):
+        initialises = _touches(program, call, frame) and not program.is_call_of(call, frame, *harmless)
+        if initialises and not program.order.follows_fork(call, crossing):
             return call
     pins_memory = any(isinstance(flag, Constant) and flag.value for flag in crossing.at("pin_memory"))
     return crossing.site if pins_memory and harmless == frozenset() else None

@@ -133,6 +133,15 @@ class Order:
         frames = self._flow.frames
         return _is_earlier(*(self.ancestry(node, frames.open(node.scope)) for node in (first, second)))
 
+    def follows_fork(self, node: Node, crossing: Crossing) -> bool:
+        """Whether the node runs only once the pool that gets this task has started its workers."""
+        subject = crossing.use.subject
+        pools = self._program.discovery.of_subject(subject) if crossing.boundary.of and subject else []
+        return any(
+            "call" in pool.boundary.starts and self.is_before(pool.site, node) and not self.is_before(node, pool.site)
+            for pool in pools
+        )
+
     def _is_entry(self, root: Scope, crossing: Crossing | None = None) -> bool:
         """Whether the parent may call this, though nothing is seen to."""
         if not root.is_function or root.name in (*CONSTRUCTORS, "__enter__", "__len__"):

@@ -41,4 +41,5 @@ def batch_encodes(program: Program, calls: Iterable[tuple[Node, Frame]]) -> Iter
 
 
 def parent_encodes(program: Program, crossing: Crossing) -> Node | None:
-    return next(batch_encodes(program, calls_before(program, crossing)), None)
+    encodes = batch_encodes(program, calls_before(program, crossing))
+    return next((call for call in encodes if not program.order.follows_fork(call, crossing)), None)
