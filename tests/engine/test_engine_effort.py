@@ -1,0 +1,104 @@
+"""The cache, the word index and worker processes save work and change no finding."""
+
+import random
+import subprocess
+
+import pytest
+from generated_programs import generate
+
+import mplint
+from mplint.analysis import analyse
+from mplint.catalogue import rules
+from mplint.syntax import workers
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cached_equals_fresh_as_files_change(seed, make_project, tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLINT_CACHE_DIR", str(tmp_path))
+    rng = random.Random(seed)
+    faulty = [program for program in map(generate, range(seed * 50, seed * 50 + 50)) if program.code]
+    root = make_project({**faulty[0].scattered(rng), "pyproject.toml": "[tool.mplint]\n"}).root
+    verdicts = set()
+    for step in ["none", *rng.sample(["edit", "add", "rename", "delete", "replace", "python"] * 2, 12)]:
+        path = rng.choice(sorted(root.glob("*.py")))
+        if step == "edit":
+            path.write_text("\n" + path.read_text().replace("lambda x: x", "abs").replace("Lock", "main_thread"))
+        elif step == "add":
+            (root / f"extra{rng.randrange(99)}.py").write_text(rng.choice(faulty).files()["main.py"])
+        elif step == "rename":
+            path.rename(root / f"moved{rng.randrange(99)}.py")
+        elif step == "delete" and len(list(root.glob("*.py"))) > 1:
+            path.unlink()
+        elif step == "replace":
+            for name, text in rng.choice(faulty).scattered(rng).items():
+                (root / name).write_text(text)
+        elif step == "python":
+            (root / ".python-version").write_text(rng.choice(["3.12", "3.14"]))
+        fresh = mplint.check(root, cache=False)
+        assert mplint.check(root) == fresh, step
+        assert mplint.check(root) == fresh, step
+        verdicts.add(tuple(finding.span for finding in fresh))
+    assert len(verdicts) > 2
+    assert any(path.is_file() for path in tmp_path.rglob("*"))
+
+
+def scripts(count, padding=""):
+    """The files of several generated programs, each in its own folder, and the rules that they break."""
+    programs = [generate(seed) for seed in range(count)]
+    files = {
+        f"job{seed:02}/{name}": text + (padding if name == "main.py" else "")
+        for seed, program in enumerate(programs)
+        for name, text in program.scattered(random.Random(seed)).items()
+    }
+    return files, [program.code for program in programs if program.code]
+
+
+def test_limits_of_a_large_project_do_not_depend_on_effort(make_project):
+    files, _ = scripts(12)
+    project = make_project({name: text + "# " + "padding " * 5_000 + "\n" for name, text in files.items()})
+    findings = analyse(project, list(rules()))
+    assert findings
+    assert analyse(project, list(rules()), exhaustive=True) == findings
+    assert analyse(project, list(rules()), jobs=2) == findings
+
+
+def test_demand_driven_equals_exhaustive(make_project):
+    files, codes = scripts(25)
+    project = make_project(files)
+    findings = analyse(project, list(rules()))
+    assert [finding.code for finding in findings] == codes
+    assert analyse(project, list(rules()), exhaustive=True) == findings
+
+
+@pytest.mark.parametrize(
+    ("program", "helps"),
+    [
+        pytest.param(workers._START, True, id="healthy"),
+        pytest.param("raise SystemExit(1)", False, id="dies at its start"),
+        pytest.param("print(flush=True); input()", False, id="dies with a batch"),
+        pytest.param("print(flush=True); input(); print('[[', end='')", False, id="dies in its reply"),
+    ],
+)
+def test_two_jobs_equal_one(program, helps, make_project, monkeypatch):
+    files, codes = scripts(12, padding="# " + "padding " * 4_000 + "\n")
+    project = make_project(files)
+    serial = analyse(project, list(rules()))
+    started, replies = [], []
+    popen, take = subprocess.Popen, workers.Workers.take
+
+    def take_once_begun(self, path):
+        # Otherwise this process would lower everything before the worker is up.
+        while path in self._waiting and started[0].poll() is None:
+            with self._changed:
+                self._changed.wait(0.01)
+        replies.append(take(self, path))
+        return replies[-1]
+
+    monkeypatch.setattr(workers, "_START", program)
+    monkeypatch.setattr(workers.Workers, "take", take_once_begun)
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
+    assert analyse(project, list(rules()), jobs=2) == serial
+    assert [finding.code for finding in serial] == codes
+    assert len(started) == 1
+    assert started[0].poll() is not None
+    assert any(replies) == helps
