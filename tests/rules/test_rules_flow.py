@@ -372,7 +372,6 @@ CASES = [
             "blanked": ("send(clone)", "clone.step = None\nsend(clone)"),
             "a field": ("send(clone)", "send(clone.rate)"),
         },
-        gaps={"blanked": "a store on a copy does not replace the copied attribute"},
     ),
     *route(
         "popped key",
@@ -385,7 +384,6 @@ CASES = [
             "del": ("send(options)", "del options['step']\nsend(options)"),
             "overwritten": ("send(options)", "options['step'] = None\nsend(options)"),
         },
-        gaps={"pop": "keys removed from a dict still count", "del": "keys removed from a dict still count"},
     ),
     *route(
         "context manager",
