@@ -81,6 +81,8 @@ class Assumptions(NamedTuple):
     is_main: bool | None = None
     #: Expressions, as written, that are above zero because workers are on.
     positive: frozenset[str] = frozenset()
+    #: What those stand for when the code does not say.
+    counts: tuple[int, ...] = (1, 64)
 
 
 Options = list[Any]
@@ -106,9 +108,6 @@ class Conditions:
         """Whether the node runs whenever its scope does, or whenever `beside` does."""
         shared = set(beside.guards()) if beside else set()
         return all(guard in shared or self._taken(guard, frame, given) for guard in node.guards())
-
-    def allows_calls(self, frame: Frame, given: Assumptions) -> bool:
-        return all(self.allows(call.site, call.frame, given) for call in frame.calls())
 
     def is_reachable(self, node: Node, frame: Frame, given: Assumptions, depth: int = 0) -> bool:
         """Whether some way from an entry point to the node is open."""
@@ -170,7 +169,7 @@ class Conditions:
                 self._depth -= 1
             if given.positive and node.dotted in given.positive:
                 counts = [option for option in found if type(option) is int and option > 0]
-                found = counts + ([1, 64] if Vague.ANYTHING in found or not counts else [])
+                found = counts + (list(given.counts) if Vague.ANYTHING in found or not counts else [])
             self._options[key] = found if 0 < len(found) <= _MAX_OPTIONS else [Vague.ANYTHING]
         return self._options[key]
 

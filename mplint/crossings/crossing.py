@@ -230,8 +230,7 @@ class Crossing:
 
     @functools.cached_property
     def _positive(self) -> frozenset[str]:
-        hops = [hop for trail in self.count_values.values() if trail for hop in trail.hops()]
-        return frozenset(hop.node.dotted for hop in hops if hop.hop in (Hop.BOUND, Hop.PASSED, Hop.STORED)) - {""}
+        return frozenset(name for trail in self.count_values.values() for name in _spellings(trail) if name)
 
     def assumptions(self, world: World) -> Assumptions:
         return Assumptions(world, None, self._positive)
@@ -359,6 +358,17 @@ class PresumedCrossing(Crossing):
     @functools.cached_property
     def start_sites(self) -> list[Node]:
         return []
+
+
+def _spellings(trail: Trail | None) -> Iterator[str]:
+    """The names and attributes that have held the value."""
+    for hop in trail.hops() if trail else ():
+        if hop.hop in (Hop.BOUND, Hop.PASSED, Hop.STORED):
+            source = hop.node if hop.hop is Hop.PASSED else hop.node.parts[-1]
+            yield from (hop.node.dotted, source.dotted)
+            is_followed = hop.earlier is not None and hop.earlier.hop in (Hop.STORED, Hop.PUT, Hop.RETURNED)
+            if source.op in (Op.ATTR, Op.ITEM, Op.CALL) and not is_followed:
+                return  # the rest is the trail of the object that it was read from
 
 
 def _is_match(text: object, pattern: Literal) -> bool:

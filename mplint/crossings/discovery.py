@@ -255,7 +255,8 @@ class Discovery:
             )
             for dataset in instances:
                 call = dataset.call or flow.frames.by_user(cls.scope.definition)
-                if (cls.scope, dataset.call and call.site) not in seen:
+                is_helper = call.site.scope.name in ("__getitem__", "__iter__")  # of another dataset, in its worker
+                if not is_helper and (cls.scope, dataset.call and call.site) not in seen:
                     use = Use(program.objects, call._replace(arguments=(), by=Caller.USER), None)
                     found.append(PresumedCrossing(program, boundary, use, dataset))
         return found

@@ -152,7 +152,7 @@ class Order:
     def repeats(self, node: Node, frame: Frame) -> bool:
         """Whether the node runs in a loop, its own or a caller's."""
         sites = self.ancestry(node, frame).sites.values()
-        return any(_loops(site) for by_scope in sites for site in by_scope)
+        return any(site.loops() for by_scope in sites for site in by_scope)
 
     def under_main_guard(self, node: Node) -> bool:
         """Whether the branches around the node keep an importer, such as a spawned worker, from running it."""
@@ -175,10 +175,6 @@ class Order:
             yield from (site for site in sites if not self.under_main_guard(site))
 
 
-def _loops(node: Node) -> list[Node]:
-    return [guard for guard in node.guards() if guard.op is Op.LOOP]
-
-
 def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
     pairs: Iterable[tuple[Node, Node]] = (
         (first, second)
@@ -188,7 +184,7 @@ def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
     )
     return any(
         (first.order < second.order and not _exclude_each_other(first, second))
-        or set(_loops(first)) & set(_loops(second))
+        or set(first.loops()) & set(second.loops())
         for first, second in pairs
     )
 

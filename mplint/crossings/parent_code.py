@@ -20,7 +20,7 @@ def calls_before(program: Program, crossing: Crossing) -> Iterator[tuple[Node, F
     for ancestry in program.order.ancestries(crossing):
         for scope, sites in ancestry.sites.items():
             for site, frame in sites.items():
-                loops = {guard for guard in site.guards() if guard.op is Op.LOOP}
+                loops = set(site.loops())
                 calls = [c for c in scope.nodes(Op.CALL) if c.order < site.order or loops.intersection(c.guards())]
                 earlier.update(((call, frame), None) for call in calls if call is not site)
     modules = dict.fromkeys(scope.module for scope in (*program.worker_code(crossing).scopes, crossing.site.scope))

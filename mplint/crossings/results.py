@@ -77,7 +77,7 @@ def has_many_tasks(program: Program, crossing: Crossing) -> bool:
     paths = [path.removesuffix("[]") for path in crossing.boundary.sends if path in ("iterable[]", "...[]")]
     if paths:
         return not any(all(_is_few(program, value, 0) for value in crossing.at(path)) for path in paths)
-    loops = [guard.parts[0] for guard in crossing.site.guards() if guard.op is Op.LOOP]
+    loops = [guard.parts[0] for guard in crossing.site.loops()]
     return any(not _is_few(program, value, 0) for loop in loops for value in program.flow.values(loop, crossing.frame))
 
 

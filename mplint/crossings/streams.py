@@ -66,7 +66,7 @@ def _draws_a_sample(call: Node) -> bool:
 
 def _is_over_source(call: Node) -> bool:
     """Inside a loop over the data, a draw is only an augmentation."""
-    loops = [guard.parts[0] for guard in call.guards() if guard.op is Op.LOOP]
+    loops = [guard.parts[0] for guard in call.loops()]
     return any(
         loop.op is not Op.CONST and not (loop.op is Op.CALL and loop.parts[0].text in ("range", "count"))
         for loop in loops

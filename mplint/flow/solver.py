@@ -16,7 +16,20 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
-from mplint.flow.values import UNKNOWN, Bound, Constant, Container, Frame, Function, Gap, Instance, Object, Tensor, Term
+from mplint.flow.values import (
+    UNKNOWN,
+    Bound,
+    Constant,
+    Container,
+    Frame,
+    Function,
+    Gap,
+    Instance,
+    Object,
+    Tensor,
+    Term,
+    Value,
+)
 
 #: In a project this small, searches read every file that mentions a name, and questions get more work.
 SMALL_PROJECT_BYTES, SMALL_PROJECT_FACTOR = 500_000, 5
@@ -24,9 +37,9 @@ FULL_REACH, SHORT_REACH = 3, 1
 #: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
 MAX_WORK = {FULL_REACH: 4_000, SHORT_REACH: 200}
 #: The same for a whole run, by the size of the project. Past that, every question gets the smaller limit.
-BASE_BUDGET, BYTES_PER_QUERY = 30_000, 2_000
+BASE_BUDGET, BYTES_PER_QUERY = 12_000, 2_000
 #: Answers that one query keeps: of frames and nodes, and of values.
-MAX_ANSWERS, MAX_VALUES = 400, 80
+MAX_ANSWERS, MAX_VALUES = 2_000, 80
 MAX_CONSTANTS = 16
 #: Of objects that are made at one place but in different frames.
 MAX_ALIKE = 5
@@ -48,8 +61,8 @@ class _Cell:
 
 class Solver:
     def __init__(self, source_bytes: int) -> None:
-        self._budget = BASE_BUDGET + source_bytes // BYTES_PER_QUERY
         self._factor = SMALL_PROJECT_FACTOR if source_bytes <= SMALL_PROJECT_BYTES else 1
+        self._budget = BASE_BUDGET * self._factor + source_bytes // BYTES_PER_QUERY
         self._cells: dict[tuple[Any, ...], _Cell] = {}
         self._running: list[_Cell] = []
         self._worklist: deque[_Cell] = deque()
@@ -117,7 +130,8 @@ class Solver:
     def _solve(self, root: _Cell) -> None:
         self._round += 1
         is_brief = self.is_over_budget or self.is_glancing
-        self._work_left = limit = MAX_WORK[SHORT_REACH] if is_brief else MAX_WORK[FULL_REACH] * self._factor
+        limit = MAX_WORK[SHORT_REACH] if is_brief else MAX_WORK[FULL_REACH] * self._factor
+        self._work_left = limit = limit // 3 if self.is_glancing and self.is_over_budget else limit
         self._compute(root)
         while self._worklist:
             cell = self._worklist.popleft()
@@ -161,7 +175,10 @@ def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
     for answer, detail in answers.items():
         kind, most = _kind(answer)
         alike[kind] = count = alike.get(kind, 0) + 1
-        if count <= most and (len(kept) < (MAX_VALUES if isinstance(answer, tuple) else MAX_ANSWERS) or kind is Gap):
+        # Functions that pickle cannot name are what the rules look for, so the others do not crowd them out.
+        is_local = type(answer) is Function and (answer.scope.kind == "lambda" or answer.scope.enclosing_function)
+        has_room = len(kept) < (MAX_VALUES if isinstance(answer, Value) and not is_local else MAX_ANSWERS)
+        if count <= most and (has_room or kind is Gap):
             kept[answer] = detail
         elif kind is Constant:
             kept.setdefault(UNKNOWN, None)

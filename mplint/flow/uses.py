@@ -14,7 +14,7 @@ from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter, setattr_name
 from mplint.flow.containers import MUTATORS
 from mplint.flow.part import Part
-from mplint.flow.solver import query, searching_query
+from mplint.flow.solver import SMALL_PROJECT_FACTOR, query, searching_query
 from mplint.flow.values import Call, Caller, Class, External, Instance, Member
 from mplint.syntax.facts import Module, Node, Op, Scope
 
@@ -107,7 +107,7 @@ class Uses(Part):
                 if (successor, next_box) not in seen and len(next_box) <= _MAX_BOXES:
                     seen.add((successor, next_box))
                     steps.append((successor, next_box, distance + cost))
-            if len(seen) > MAX_STEPS:
+            if len(seen) > MAX_STEPS * (1 if self.flow.search.is_large else SMALL_PROJECT_FACTOR):
                 self.cut_short[origin] = None
                 break
         return {

@@ -37,6 +37,8 @@ def with_deep_stack(work: Callable[[], T]) -> T:
         if results or errors:
             sys.setrecursionlimit(limit)
         if collecting:
+            gc.freeze()  # so that the first collection does not walk all that the work has left
+            gc.unfreeze()
             gc.enable()
     if errors:
         raise errors[0]

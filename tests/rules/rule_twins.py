@@ -62,7 +62,7 @@ def _changed(files, change):
 
 def _with_imports(files):
     def complete(text):
-        used = [line for name, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){name}[.()\n]", text)]
+        used = [line for name, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){name}[.(),\n]", text)]
         text = "".join(f"{line}\n" for line in used) + text
         compile(text, "twin", "exec")  # a twin with a syntax error would be quiet for the wrong reason
         return text

@@ -240,7 +240,6 @@ CASES = [
                 "Executor, augment()",
             )
         },
-        gaps={"reported": "a pool class that is passed as an argument is not found"},
     ),
     *route(
         "annotation",
