@@ -16,7 +16,7 @@ from mplint.crossings.worlds import (
     World,
 )
 from mplint.flow.values import Call, Caller, Frame
-from mplint.syntax.facts import Module, Node, Op
+from mplint.syntax.facts import Module, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing
@@ -44,21 +44,31 @@ class Starting:
         return worlds
 
     @functools.cached_property
-    def _nccl_calls(self) -> list[Node]:
+    def _nccl_scopes(self) -> set[Scope]:
+        """The functions that always set up NCCL, which only Linux has, themselves or through what they call."""
         program = self._program
         calls = program.references.calls(program.names("process-group")) if self._flow.code.index.files("nccl") else []
         backends = [(call, call.keyword("backend") or next(iter(call.positional()), None)) for call in calls]
-        return [call for call, backend in backends if backend and backend.value == "nccl" and _is_plain(call)]
+        sites = [call for call, backend in backends if backend and backend.value == "nccl"]
+        found: set[Scope] = set()
+        for site in sites:
+            if _is_plain(site) and site.scope not in found:
+                found.add(site.scope)
+                sites += [call.site for call in program.order.calls_into(self._flow.frames.open(site.scope))]
+        return found
 
     def _needs_nccl(self, crossing: Crossing) -> bool:
-        """Whether a function on the way to the crossing always sets up NCCL, which only Linux has."""
-        order, frames = self._program.order, self._flow.frames
-        for call in self._nccl_calls:
-            callers = [caller.site for caller in order.calls_into(frames.open(call.scope))]
-            always = [site.scope for site in (call, *callers) if _is_plain(site)]
-            if any(scope in order.ancestry(crossing.site, crossing.frame).sites for scope in always):
-                return True
-        return False
+        """Whether every way to the crossing passes through one of them."""
+        if not self._nccl_scopes:
+            return False
+        frames, seen = [crossing.frame], set(self._nccl_scopes)
+        for frame in frames:
+            if frame.scope not in seen:
+                seen.add(frame.scope)
+                if not (calls := self._program.order.calls_into(frame)):
+                    return False
+                frames += [call.frame for call in calls]
+        return True
 
     @functools.cached_property
     def method_settings(self) -> list[Node]:
@@ -131,9 +141,10 @@ class Starting:
 
 
 def _is_plain(node: Node) -> bool:
-    """No branch but the `__main__` guard is around it."""
+    """No branch is around it but the `__main__` guard, and checks that raise."""
+    raising = {error.guard.parts[0] for error in node.scope.nodes(Op.RAISE) if error.guard and error.guard.parts}
     tests = [guard.parts[0] for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS)]
-    return all(test.parts and test.parts[0].text == "__name__" for test in tests)
+    return all(test in raising or (test.parts and test.parts[0].text == "__name__") for test in tests)
 
 
 def _asks_method(node: Node, depth: int = 5) -> bool:

@@ -46,6 +46,9 @@ class Lowering(ExpressionLowering):
 
     def module(self, tree: cst.Module) -> Module:
         self._block(tree)
+        # The tables make this object cyclic, and the collector is off: free the positions now.
+        self._lower_statement.clear()
+        self._lower_expression.clear()
         return self.graph.finish()
 
     def _block(self, block: Any) -> bool:

@@ -110,6 +110,25 @@ CASES = [
         quiet={"turned off": ("options.workers", "0")},
     ),
     *twins(
+        "NCCL set up by a helper's helper",
+        {
+            ".python-version": "3.10\n",
+            "main.py": """
+                def connect(rank):
+                    if rank < 0:
+                        raise ValueError(rank)
+                    torch.distributed.init_process_group("gloo")
+                def prepare(rank):
+                    connect(rank)
+                def train(rank):
+                    prepare(rank)
+                    return DataLoader(range(9), num_workers=2, collate_fn=lambda b: b)  # expect: MP102
+            """,
+        },
+        loud={"only sometimes": ('"gloo"', '"nccl"', "raise ValueError(rank)", "return")},
+        quiet={"always": ('"gloo"', '"nccl"')},
+    ),
+    *twins(
         "dataset made by another dataset",
         """
         class Buffer(IterableDataset):
