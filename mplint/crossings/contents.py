@@ -24,6 +24,7 @@ from mplint.flow.values import (
     Instance,
     Object,
     Partial,
+    Tensor,
     Term,
     Trail,
     Value,
@@ -170,6 +171,9 @@ class Contents:
             yield from self._items(holder)
         elif isinstance(holder, Instance | Object):
             yield from self._attributes(holder)
+            yield ".weight", self._program.models.tensors.computed_weight(holder)
+        elif isinstance(holder, Tensor):
+            yield "", self._program.models.tensors.written_into(holder)
         elif isinstance(holder, Function) and serializer in _BY_VALUE:
             is_script = not self._program.is_imported(holder.scope.module)
             with_globals = serializer == "cloudpickle" and (is_script or holder.scope.enclosing_function is not None)

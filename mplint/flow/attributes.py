@@ -76,7 +76,11 @@ class Attributes(Part):
     @query
     def _looked_up(self, owner: Value, name: str) -> Values:
         if isinstance(owner, Class):
-            return self._class_attribute(owner, owner, name, None) or {UNKNOWN: None}
+            found = self._class_attribute(owner, owner, name, None)
+            bases = self.flow.classes.library_bases(owner) if found and owner.scope.enclosing_function else ()
+            # A member of an enum is an instance of it, which only matters where the class is local.
+            is_member = any(base.startswith("enum.") for base in bases) and not self.flow.classes.method(owner, name)
+            return {Instance(owner, None): None} if is_member else found or {UNKNOWN: None}
         if isinstance(owner, Super):
             cls = owner.receiver.cls if isinstance(owner.receiver, Instance) else owner.receiver
             inherited = self._class_attribute(owner.receiver, cls, name, owner.after) if isinstance(cls, Class) else {}

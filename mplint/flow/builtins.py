@@ -32,7 +32,7 @@ _CONTAINERS = {
     "builtins.sorted": ("list", "copy"),
     "builtins.reversed": ("iterator", "copy"),
     "builtins.iter": ("iterator", "copy"),
-    "builtins.filter": ("iterator", "copy"),
+    "builtins.filter": ("iterator", "filter"),
     "builtins.zip": ("iterator", "zip"),
     "builtins.enumerate": ("iterator", "enumerate"),
     "builtins.map": ("iterator", "map"),
@@ -68,7 +68,7 @@ class Builtins(Part):
         flow = self.flow
         plain = [argument for argument in call.arguments if not argument.keyword]
         if name in _CONTAINERS:
-            taken = plain[:1] if name in _ONE_ITERABLE else plain[1:] if name == "builtins.filter" else call.arguments
+            taken = plain[:1] if name in _ONE_ITERABLE else call.arguments
             kind, recipe = _CONTAINERS[name]
             return {Container(kind, call._replace(arguments=tuple(taken)), recipe): None}
         if name in _TERMS or name.rpartition(".")[2] in _TEXT_METHODS:

@@ -247,8 +247,9 @@ class Containers(Part):
                 is_ordered = is_ordered and part.op is not Op.STAR
                 source = Argument("", part.parts[0], frame, 1) if part.op is Op.STAR else Argument("", part, frame)
                 yield Slot(position if is_ordered else ..., source)
-        elif owner.recipe in ("copy", "join"):
-            yield from _extension(owner, arguments[1:] if owner.kind == "defaultdict" else arguments, None)
+        elif owner.recipe in ("copy", "join", "filter"):
+            starts_with_function = owner.kind == "defaultdict" or owner.recipe == "filter"
+            yield from _extension(owner, arguments[starts_with_function:], None)
         elif owner.recipe == "arguments":
             yield from (Slot(position, argument) for position, argument in enumerate(arguments))
         elif owner.recipe == "zip row":

@@ -162,14 +162,14 @@ class Solver:
         if old:
             answers = {**old, **{answer: detail for answer, detail in answers.items() if answer not in old}}
         if len(answers) > MAX_ALIKE:
-            answers = _capped(answers)
+            answers = _capped(answers, MAX_VALUES * self._factor)
         if len(answers) > len(old):
             cell.answers = answers
             for reader in cell.readers:
                 self._queue(reader)
 
 
-def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
+def _capped(answers: dict[Any, Any], most_values: int) -> dict[Any, Any]:
     kept: dict[Any, Any] = {}
     alike: dict[object, int] = {}
     for answer, detail in answers.items():
@@ -177,7 +177,7 @@ def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
         alike[kind] = count = alike.get(kind, 0) + 1
         # Functions that pickle cannot name are what the rules look for, so the others do not crowd them out.
         is_local = type(answer) is Function and (answer.scope.kind == "lambda" or answer.scope.enclosing_function)
-        has_room = len(kept) < (MAX_VALUES if isinstance(answer, Value) and not is_local else MAX_ANSWERS)
+        has_room = len(kept) < (most_values if isinstance(answer, Value) and not is_local else MAX_ANSWERS)
         if count <= most and (has_room or kind is Gap):
             kept[answer] = detail
         elif kind is Constant:

@@ -95,6 +95,25 @@ class Tensors:
                 found.setdefault(result, Trail(Hop.COMPUTED, node, frame, trail))
         return found or dict(list(tensors.items())[:1])
 
+    def written_into(self, buffer: Tensor) -> Values:
+        """The tensors with a graph that are assigned to parts of a plain one, which then has that graph too."""
+        flow, site = self._flow, buffer.site
+        found: Values = {}
+        if site.op is Op.CALL and site.parts[0].text in self._names("buffers") and not buffer.grad:
+            for write in flow.uses.mutations_of(Call(site, flow.frames.open(site.scope), ())):
+                if write.op is Op.SET_ITEM and buffer in flow.values(write.parts[0]):
+                    frame = flow.frames.open(write.scope)
+                    results = self.computed(flow.values(write.parts[2]), write, frame)
+                    with_grad: Values = {v: trail for v, trail in results.items() if isinstance(v, Tensor) and v.grad}
+                    add(found, through(with_grad, Hop.PUT, write, frame))
+        return found
+
+    def computed_weight(self, module: Value) -> Values:
+        """The old `weight_norm` keeps a weight that it computes from its parameters, until it is removed."""
+        if not isinstance(module, Object) or not self._objects.has(module, "computes its weight"):
+            return {}
+        return {} if self._flow.code.index.files("remove_weight_norm") else self._output(module.call, "graph", module)
+
     def module_call(self, module: Value, call: Call, depth: int = 0) -> Values:
         """Calling a module whose `forward` is not in the project."""
         objects = self._objects

@@ -129,6 +129,53 @@ CASES = [
         quiet={"always": ('"gloo"', '"nccl"')},
     ),
     *twins(
+        "buffer filled from a model",
+        """
+        class Features(Dataset):
+            def __init__(self):
+                encoder = nn.Linear(1, 1)
+                self.rows = torch.zeros(4, 1)
+                for index in range(4):
+                    self.rows[index] = encoder(torch.ones(1))  # expect: MP301
+            def __getitem__(self, index):
+                return index
+        """,
+        quiet={"detached": ("torch.ones(1))", "torch.ones(1)).detach()")},
+    ),
+    *twins(
+        "weight_norm",
+        """
+        class Vocoder(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = nn.utils.weight_norm(nn.Linear(1, 1))  # expect: MP301
+        def train():
+            model = Vocoder()
+            torch.multiprocessing.spawn(print, args=(model,))
+        """,
+        quiet={"removed": ("model = Vocoder()", "model = Vocoder(); nn.utils.remove_weight_norm(model.layer)")},
+    ),
+    *twins(
+        "member of a local enum",
+        """
+        import enum
+        def run():
+            class Mode(enum.Enum):  # expect: MP103
+                FAST = 1
+            mp.Pool().map(print, [Mode.FAST])
+        """,
+        quiet={"its value": ("[Mode.FAST]", "[Mode.FAST.value]")},
+    ),
+    *twins(
+        "lazy filter",
+        """
+        class Rows(Dataset):
+            def __init__(self, rows):
+                self.rows = filter(lambda row: row, rows)  # expect: MP102
+        """,
+        quiet={"made a list": ("filter(lambda row: row, rows)", "list(filter(lambda row: row, rows))")},
+    ),
+    *twins(
         "dataset made by another dataset",
         """
         class Buffer(IterableDataset):
@@ -179,4 +226,12 @@ def test_a_lambda_is_not_crowded_out_by_other_values(assert_findings):
         f"import multiprocessing\n{functions}def run():\n"
         f"    for job in [{jobs}, lambda x: x]:  # expect: MP102\n"
         "        multiprocessing.Pool().map(job, [1])\n"
+    )
+
+
+def test_the_last_of_many_overrides_is_found(assert_findings):
+    overrides = "".join(f"class Task{n}(Task):\n    def job(self): return abs\n" for n in range(120))
+    assert_findings(
+        "import multiprocessing\nclass Task:\n    def run(self): multiprocessing.Pool().map(self.job(), [1])\n"
+        f"{overrides}class Last(Task):\n    def job(self): return lambda x: x  # expect: MP102\n"
     )
