@@ -74,11 +74,7 @@ class Crossing:
             subject.cls.scope.name if isinstance(subject, Instance) else boundary.title or self.api.rpartition(".")[2]
         )
         if not (boundary.of or boundary.call[0].startswith("*")):
-            return (
-                owner
-                if subject
-                else ".".join(self.api.split(".")[-2:]).replace("multiprocessing.s", "torch.multiprocessing.s")
-            )
+            return owner if subject or self.api.count(".") > 2 else self.api
         method = self.site.parts[0].text
         names = [name.removeprefix("*.") for name in boundary.call]
         return owner if names == ["__call__"] else f"{owner}.{method if method in names else names[0]}"
