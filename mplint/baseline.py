@@ -62,22 +62,26 @@ def new_findings(project: Project, findings: Sequence[Finding], path: Path) -> l
 def read_baseline(path: Path) -> list[Entry]:
     if not os.path.lexists(path):
         raise SettingsError(f"{path}: the baseline does not exist; `mplint --write-baseline` creates it")
-    damaged = f"{path}: not a valid baseline ({{}}); restore it, or delete it and run `mplint --write-baseline`"
+
+    def damaged(cause: object) -> SettingsError:
+        advice = "restore it, or delete it and run `mplint --write-baseline`"
+        return SettingsError(f"{path}: not a valid baseline ({cause}); {advice}")
+
     try:
         document = json.loads(decode_text(path, read_bytes(path)))
     except SourceError as error:
         raise SettingsError(f"{path}: {error.cause}") from None
     except (ValueError, RecursionError) as error:
-        raise SettingsError(damaged.replace("({})", f"({error})")) from None
+        raise damaged(error) from None
     version = document.get("version") if isinstance(document, dict) else None
     if type(version) is int and version > FORMAT_VERSION:
         raise SettingsError(f"{path}: a newer mplint wrote this baseline (format {version}); upgrade mplint")
     rows = document.get("findings") if version == FORMAT_VERSION else None
     if not isinstance(rows, list):
-        raise SettingsError(damaged.replace("({})", "(it needs a `version` and a list of `findings`)"))
+        raise damaged("it needs a `version` and a list of `findings`")
     for number, row in enumerate(rows, 1):
         if not isinstance(row, dict) or not all(isinstance(row.get(key), str) for key in Entry._fields):
-            raise SettingsError(damaged.replace("({})", f"(finding {number} is incomplete)"))
+            raise damaged(f"finding {number} is incomplete")
     return [Entry(*(row[key] for key in Entry._fields)) for row in rows]
 
 
@@ -86,7 +90,7 @@ def write_baseline(path: Path, entries: Iterable[Entry]) -> None:
     rows = ",".join(f"\n    {json.dumps(entry._asdict())}" for entry in sorted(entries))
     text = f'{{\n  "version": {FORMAT_VERSION},\n  "findings": [{rows}\n  ]\n}}\n'
     try:
-        write_atomically(path, text.encode())
+        write_atomically(path, text.encode(), durable=True)
     except OSError as error:
         raise SettingsError(f"{path}: cannot write the baseline: {error.strerror}") from None
 

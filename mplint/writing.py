@@ -8,16 +8,40 @@ import stat
 from pathlib import Path
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace the file, keeping its mode. Raises `OSError`, and then the old contents are intact."""
-    scratch = path.with_name(f".{os.urandom(8).hex()}.mplint")
+class FileChangedError(Exception):
+    """Someone else has written to the file."""
+
+
+def write_atomically(path: Path, data: bytes, *, durable: bool = False, expected: bytes | None = None) -> None:
+    """Replace the file, keeping its mode and owner. After any error the old contents are intact.
+
+    A `durable` write also survives a power cut. Raises `FileChangedError` if the file holds neither `expected` nor
+    `data`, and otherwise `OSError`.
+    """
+    # No source suffix: a copy that a killed run leaves behind is never taken for code.
+    scratch = path.with_name(f".mplint-{os.urandom(8).hex()}.tmp")
     try:
         with open(scratch, "xb") as file:
+            _copy_permissions(path, scratch)  # first, so that a private file's text is never open to others
             file.write(data)
-        with contextlib.suppress(FileNotFoundError):
-            os.chmod(scratch, stat.S_IMODE(os.stat(path).st_mode))
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        if expected is not None and path.read_bytes() not in (expected, data):
+            raise FileChangedError
         os.replace(scratch, path)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(scratch)
         raise
+
+
+def _copy_permissions(original: Path, copy: Path) -> None:
+    try:
+        status = os.stat(original)
+    except FileNotFoundError:
+        return
+    if hasattr(os, "chown"):
+        with contextlib.suppress(OSError):  # Only root may give a file away, and some file systems have no owners.
+            os.chown(copy, status.st_uid, status.st_gid)
+    os.chmod(copy, stat.S_IMODE(status.st_mode))

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import difflib
 import os
 import re
-import shutil
 import stat
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mplint.finding import Finding
+from mplint.writing import FileChangedError, write_atomically
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,7 @@ class FixPlan:
         """Replace each file in one step, and return a message for each that had to be left alone."""
         messages = []
         for change in self.changes:
-            try:
-                problem = _write(change)
-            except OSError as error:
-                problem = f"it could not be written: {error.strerror or error}"
-            if problem:
+            if problem := _write(change):
                 self.unwritten.append(change.path)
                 messages.append(f"{change.path}: not fixed, because {problem}")
         if self.unwritten:
@@ -55,27 +49,17 @@ class FixPlan:
 
 
 def _write(change: Change) -> str:
+    """Why the file was left alone, or "" once it is written."""
     target = Path(os.path.realpath(change.path))
-    status = target.stat()
-    if not status.st_mode & stat.S_IWUSR or not os.access(target, os.W_OK):
-        return "it is read-only"
-    # No source suffix: a copy left by a killed run is never taken for code.
-    handle, temporary = tempfile.mkstemp(prefix=".mplint-", suffix=".tmp", dir=target.parent)
     try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(change.after)
-            file.flush()
-            os.fsync(file.fileno())
-        if hasattr(os, "chown"):
-            with contextlib.suppress(PermissionError):
-                os.chown(temporary, status.st_uid, status.st_gid)
-        shutil.copymode(target, temporary)
-        current = target.read_bytes()
-        if current == change.before:
-            os.replace(temporary, target)
-        return "" if current in (change.before, change.after) else "it changed during the run"
-    finally:
-        Path(temporary).unlink(missing_ok=True)
+        if not target.stat().st_mode & stat.S_IWUSR or not os.access(target, os.W_OK):
+            return "it is read-only"
+        write_atomically(target, change.after, durable=True, expected=change.before)
+    except FileChangedError:
+        return "it changed during the run"
+    except OSError as error:
+        return f"it could not be written: {error.strerror or error}"
+    return ""
 
 
 def _patch(change: Change, folder: Path) -> Iterator[bytes]:
