@@ -12,30 +12,29 @@ if TYPE_CHECKING:
     from mplint.fixes.plan import FixPlan
     from mplint.project.tree import Project
 
-__all__ = ["FIXABLE", "FixPlan", "attach_fixes", "fix_project"]
+__all__ = ["CODEMODS", "FixPlan", "attach_fixes", "fix_project"]
 
-FIXABLE = frozenset(
-    {
-        "MP101",
-        "MP102",
-        "MP103",
-        "MP104",
-        "MP105",
-        "MP106",
-        "MP201",
-        "MP203",
-        "MP301",
-        "MP302",
-        "MP401",
-        "MP502",
-        "MP503",
-    }
-)
+#: Each rule's codemod, as `module.function` in this package. A run imports only those that its findings need.
+CODEMODS = {
+    "MP101": "definitions.fix_nested_function",
+    "MP102": "lambdas.fix",
+    "MP103": "local_classes.fix",
+    "MP104": "resources.fix",
+    "MP105": "definitions.fix_not_importable",
+    "MP106": "definitions.fix_name_mismatch",
+    "MP201": "guard.fix",
+    "MP203": "start_methods.fix_set_at_import",
+    "MP301": "tensors.fix",
+    "MP302": "start_methods.fix_cuda_after_fork",
+    "MP401": "workers.fix",
+    "MP502": "tokenizers.fix",
+    "MP503": "resources.fix",
+}
 
 
 def attach_fixes(project: Project, findings: Sequence[Finding]) -> list[Finding]:
     """The same findings, each with its fix or the reason that it has none. Nothing is analysed again."""
-    if not any(finding.code in FIXABLE for finding in findings):
+    if not any(finding.code in CODEMODS for finding in findings):
         return list(findings)
     from mplint.fixes.codemods import propose
 

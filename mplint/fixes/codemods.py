@@ -3,45 +3,20 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mplint.finding import Edit, Finding, Fix
-from mplint.fixes import (
-    definitions,
-    guard,
-    lambdas,
-    local_classes,
-    resources,
-    start_methods,
-    tensors,
-    tokenizers,
-    workers,
-)
+from mplint.fixes import CODEMODS
 from mplint.fixes.document import Document
 from mplint.fixes.draft import Job
 from mplint.fixes.rewrite import DeclinedError, Replacement, Rewrite, merged
 from mplint.fixes.text import Text
 from mplint.project.tree import Project
 from mplint.syntax.stack import with_deep_stack
-
-CODEMODS: dict[str, Callable[[Job], Rewrite]] = {
-    "MP101": definitions.fix_nested_function,
-    "MP102": lambdas.fix,
-    "MP103": local_classes.fix,
-    "MP104": resources.fix,
-    "MP105": definitions.fix_not_importable,
-    "MP106": definitions.fix_name_mismatch,
-    "MP201": guard.fix,
-    "MP203": start_methods.fix_set_at_import,
-    "MP301": tensors.fix,
-    "MP302": start_methods.fix_cuda_after_fork,
-    "MP401": workers.fix,
-    "MP502": tokenizers.fix,
-    "MP503": resources.fix,
-}
 
 
 def propose(project: Project, findings: Sequence[Finding]) -> list[tuple[Finding, Rewrite | None]]:
@@ -68,8 +43,9 @@ def _propose(job: Job) -> tuple[Finding, Rewrite | None]:
     finding = job.finding
     if finding.code not in CODEMODS:
         return finding, None
+    module, function = CODEMODS[finding.code].split(".")
     try:
-        rewrite = CODEMODS[finding.code](job)
+        rewrite = getattr(importlib.import_module(f"mplint.fixes.{module}"), function)(job)
         edits = edits_of(job.project, rewrite.path, rewrite.replacements)
     except DeclinedError as refusal:
         return replace(finding, fix=None, no_fix_reason=str(refusal)), None

@@ -56,6 +56,10 @@ class Document:
         """A string literal, with the quotes that the file prefers."""
         return f"{self._quote}{text}{self._quote}"
 
+    @property
+    def guard_line(self) -> str:
+        return f"if __name__ == {self.quoted('__main__')}:\n"
+
     def statement_at(self, offset: int) -> Statement:
         return self.statements[max(bisect.bisect(self.statements, offset, key=lambda item: item.start) - 1, 0)]
 

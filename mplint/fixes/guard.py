@@ -7,17 +7,12 @@ import itertools
 import libcst as cst
 
 from mplint.fixes import layout
-from mplint.fixes.document import Document
 from mplint.fixes.draft import Draft, Job
 from mplint.fixes.effects import Effects, Script
 from mplint.fixes.guard_plan import GuardPlan
 from mplint.fixes.imports import is_standard
 from mplint.fixes.nodes import assignment, only_small
 from mplint.fixes.rewrite import DeclinedError, Rewrite
-
-
-def guard_line(document: Document) -> str:
-    return f"if __name__ == {document.quoted('__main__')}:\n"
 
 
 def fix(job: Job) -> Rewrite:
@@ -126,7 +121,7 @@ class _Writer:
         document = self._draft.document
         existing = [step.statement for step in run if step.statement.is_guard]
         indent = existing[0].lines[1].indent if existing else document.indent_unit
-        header = self._text[existing[0].start : existing[0].lines[0].end] if existing else guard_line(document)
+        header = self._text[existing[0].start : existing[0].lines[0].end] if existing else document.guard_line
         parts = [header]
         for step in run:
             statement = step.statement

@@ -16,6 +16,8 @@ _FORMATTING = frozenset(
     {"lpar", "rpar", "lbracket", "rbracket", "lbrace", "rbrace", "comma", "semicolon", "colon", "equal", "dot"}
     | {"leading_lines", "lines_after_decorators", "header", "footer", "operator", "first_colon", "second_colon"}
 )
+# Testing for these is several times faster than `isinstance` with `CSTNode`, an abstract class.
+_NOT_NODES = (str, bool, cst.MaybeSentinel)
 _TARGET_ROLES: dict[type[cst.CSTNode], Role] = {
     cst.AssignTarget: "assign",
     cst.AnnAssign: "assign",
@@ -105,7 +107,7 @@ def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         value = getattr(node, name)
         if type(value) in (tuple, list):
             yield from value
-        elif isinstance(value, cst.CSTNode):
+        elif value is not None and type(value) not in _NOT_NODES:
             yield value
 
 

@@ -8,7 +8,6 @@ import libcst as cst
 
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft, Job
-from mplint.fixes.guard import guard_line
 from mplint.fixes.nodes import argument, calls_in, dotted, last_name, only_small, string_value
 from mplint.fixes.rewrite import DeclinedError, Rewrite
 from mplint.fixes.scopes import descendants
@@ -45,7 +44,7 @@ def fix_set_at_import(job: Job) -> Rewrite:
         line = statement.node if stands_alone else statement.line_of(call)
         indent, (start, end) = statement.indent(line), statement.rows(line, comments=False)
         body = layout.reindent(document.text[start:end], indent, indent + document.indent_unit)
-        draft.replace_range(start, end, indent + guard_line(document) + body)
+        draft.replace_range(start, end, indent + document.guard_line + body)
     return draft.finish("Move the call under the `__main__` guard")
 
 

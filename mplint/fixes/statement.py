@@ -6,7 +6,7 @@ import bisect
 import functools
 import re
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import libcst as cst
 from libcst.metadata import CodeRange, PositionProvider
@@ -118,7 +118,9 @@ class Statement:
 
     @functools.cached_property
     def _positions(self) -> Mapping[cst.CSTNode, CodeRange]:
-        return cst.MetadataWrapper(self._module, unsafe_skip_copy=True).resolve(PositionProvider)
+        # `wrapper.resolve` would also visit the whole tree for nothing, which doubles the time.
+        positions = PositionProvider()._gen(cst.MetadataWrapper(self._module, unsafe_skip_copy=True))
+        return cast("Mapping[cst.CSTNode, CodeRange]", positions)
 
     @functools.cached_property
     def _row_starts(self) -> list[int]:

@@ -11,7 +11,7 @@ from fix_support import clean, run_script
 import mplint
 from mplint.catalogue import rules
 from mplint.cli import main
-from mplint.fixes import FIXABLE
+from mplint.fixes import CODEMODS
 
 HEADER = """\
 import multiprocessing
@@ -158,7 +158,7 @@ def test_back_reference_outside_the_given_paths_is_not_edited(tmp_path):
     assert 'state["trainer"] = None' in (tmp_path / "data.py").read_text()
 
 
-@pytest.mark.parametrize("code", sorted(FIXABLE))
+@pytest.mark.parametrize("code", sorted(CODEMODS))
 def test_each_rules_example_is_cured_or_the_refusal_explained(tmp_path, code):
     shutil.copytree(rules()[code].examples, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*_*", "good*"))
     [before] = mplint.check(tmp_path, cache=False)

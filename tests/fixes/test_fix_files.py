@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from mplint.finding import Finding
-from mplint.fixes import FIXABLE, attach_fixes, codemods, fix_project
+from mplint.fixes import CODEMODS, attach_fixes, fix_project
 from mplint.project.tree import open_project
 
 BEFORE = "def f(k):\n\ttry: pass\n\texcept A : pass  # {text}\n\treturn g('{text}', key=lambda x: x * k)\n\fz = 1"
@@ -219,11 +219,7 @@ def test_nothing_outside_the_given_paths_is_changed(tmp_path, faulty):
 
 
 def test_fault_in_a_codemod_keeps_the_finding(tmp_path, faulty, monkeypatch):
-    monkeypatch.setitem(codemods.CODEMODS, "MP102", lambda job: 1 / 0)
+    monkeypatch.setattr(f"mplint.fixes.{CODEMODS['MP102']}", lambda job: 1 / 0)
     project = open_project(tmp_path)
     [finding] = attach_fixes(project, lambdas(project))
     assert "ZeroDivisionError" in finding.no_fix_reason
-
-
-def test_every_codemod_is_reachable():
-    assert set(codemods.CODEMODS) == FIXABLE
