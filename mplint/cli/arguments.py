@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from typing import NoReturn
+import functools
+from typing import Any, NoReturn
 
 from mplint import __version__
 from mplint.settings import SettingsError, did_you_mean
@@ -23,8 +24,13 @@ exit status: 0 clean, 1 findings, 2 error"""
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
-        layout = argparse.RawDescriptionHelpFormatter
+        # Each option makes a formatter, which would import `shutil` to ask for the terminal's width.
+        layout = functools.partial(argparse.RawDescriptionHelpFormatter, width=80)
         super().__init__(prog, description=description, epilog=epilog, formatter_class=layout, allow_abbrev=False)
+
+    def print_help(self, file: Any = None) -> None:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        super().print_help(file)
 
     def error(self, message: str) -> NoReturn:
         raise SettingsError(f"{message} (see `{self.prog} --help`)")

@@ -13,7 +13,6 @@ from mplint.checker import Checker, write_baselines
 from mplint.cli import console
 from mplint.cli.inputs import effort_for, read_stdin, scopes_for
 from mplint.finding import Finding
-from mplint.report import github, statistics
 from mplint.report.model import Report, counted, place, printable, relative
 from mplint.results import order
 from mplint.settings import SettingsError
@@ -93,6 +92,8 @@ def _report(checkers: list[Checker], plans: dict[Checker, FixPlan], options: arg
 
 def _render(report: Report, options: argparse.Namespace) -> str:
     if options.statistics:
+        from mplint.report import statistics
+
         return statistics.render(report, as_json=options.output_format == "json")
     text: str = importlib.import_module(f"mplint.report.{options.output_format}").render(report)
     return console.for_logs(text) if options.output_format in _TEXT_FORMATS else text
@@ -130,6 +131,8 @@ def _append_job_summary(report: Report, checkers: list[Checker]) -> None:
     path = os.environ.get("GITHUB_STEP_SUMMARY")
     if not path:
         return
+    from mplint.report import github
+
     fixable = (checker for checker in checkers if any(finding.fix for finding in checker.findings_with_fixes()))
     diff = b"".join(checker.plan_fixes(unsafe=True).diff(github.workspace()) for checker in fixable)
     try:

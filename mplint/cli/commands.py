@@ -10,7 +10,6 @@ from mplint.cli import console
 from mplint.cli.arguments import parse
 from mplint.cli.check import run_check
 from mplint.cli.inputs import effort_for, read_stdin, scopes_for
-from mplint.explain import documentation, find_rule, overview
 from mplint.results import describe_fault
 from mplint.settings import SettingsError
 
@@ -50,5 +49,7 @@ def _crossings(options: argparse.Namespace) -> int:
 
 
 def _explain(options: argparse.Namespace) -> int:
+    from mplint.explain import documentation, find_rule, overview
+
     console.emit("\n".join(documentation(find_rule(word)) for word in options.paths) or overview())
     return 0

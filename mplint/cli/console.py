@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from mplint.report.github import defused
-from mplint.report.model import printable
+from mplint.report.model import defused, printable
 from mplint.settings import SettingsError
 from mplint.writing import write_atomically
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterator
 
 from mplint.finding import Finding, Span
@@ -50,4 +49,6 @@ def _excerpt(report: Report, span: Span) -> Iterator[str]:
 
 def _width(text: str) -> int:
     """The columns that a terminal gives the text."""
+    import unicodedata
+
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") - bool(unicodedata.combining(char)) for char in text)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mplint.finding import Finding
 from mplint.report.concise import summary
-from mplint.report.model import Report, place, printable, relative, repository_root
+from mplint.report.model import Report, defused, place, printable, relative, repository_root
 
 #: GitHub drops a summary over 1 MiB altogether.
 _MAX_TABLE_BYTES = 600_000
@@ -20,11 +20,6 @@ def render(report: Report) -> str:
 
 def workspace() -> Path:
     return repository_root("GITHUB_WORKSPACE")
-
-
-def defused(text: str) -> str:
-    """A runner obeys the old `##[command]` form anywhere in a line."""
-    return text.replace("##[", "## [")
 
 
 def job_summary(report: Report, diff: bytes) -> str:

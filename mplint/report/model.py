@@ -66,6 +66,11 @@ def printable(text: str) -> str:
     return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
 
 
+def defused(text: str) -> str:
+    """GitHub's runner obeys the old `##[command]` form anywhere in a line."""
+    return text.replace("##[", "## [")
+
+
 def relative(path: Path, base: Path) -> str:
     """From `base` if it lies under it, with forward slashes."""
     return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()

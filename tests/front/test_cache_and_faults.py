@@ -26,6 +26,16 @@ def test_a_warm_run_says_the_same_and_loads_no_engine(sample, python):
     assert '"edits"' in warm.out
 
 
+def test_a_plain_run_imports_no_other_format_or_command(write, python):
+    write({"a.py": "x = 1\n"})
+    code = "import sys, mplint.cli; mplint.cli.main(['a.py']); print(*sys.modules, file=sys.stderr)"
+    _, warm = python("-c", code), python("-c", code)
+    assert warm.out.startswith("All checks passed!")
+    assert not {"shutil", "difflib", "mplint.explain", "mplint.report.github", "mplint.report.json"} & {
+        *warm.err.split()
+    }
+
+
 def test_an_edit_that_keeps_size_and_time_is_seen(sample, found):
     assert found() == BOTH
     path = Path("main.py")
