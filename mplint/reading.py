@@ -14,8 +14,10 @@ MEBIBYTE = 1 << 20
 MAX_FILE_BYTES = 10 * MEBIBYTE
 #: How deep the values of a YAML, JSON or TOML file may be nested.
 MAX_DEPTH = 100
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 _COOKIE = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n|\r|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
+_TOML_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _WIDE_BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -99,12 +101,12 @@ def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
     # tomllib takes quadratic time and memory over a long dotted key.
-    if re.search(rf"(?m)^[ \t\[]*+(?:[\w\"'-]++ *+\. *+){{{MAX_DEPTH}}}", text):
-        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+    if re.search(rf"(?:{_TOML_KEY_PART}){{{MAX_DEPTH}}}", text):
+        raise ValueError(TOO_DEEP)
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
+        raise ValueError(TOO_DEEP) from None
 
 
 def unix_line_ends(text: str) -> str:

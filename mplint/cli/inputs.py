@@ -9,7 +9,9 @@ from pathlib import Path
 
 from mplint.cache import open_store
 from mplint.project.discovery import Scope, discover
+from mplint.project.notebook import MAX_NOTEBOOK_BYTES
 from mplint.project.roots import absolute
+from mplint.reading import MAX_FILE_BYTES, MEBIBYTE
 from mplint.results import Effort, default_jobs
 from mplint.settings import Settings, SettingsError
 
@@ -23,7 +25,11 @@ def read_stdin(options: argparse.Namespace) -> dict[Path, bytes]:
     path = absolute(options.stdin_filename or "-")
     if path.is_dir():
         raise SettingsError(f"`--stdin-filename` names a folder: {path}")
-    return {path: sys.stdin.buffer.read() if sys.stdin else b""}
+    limit = MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_FILE_BYTES
+    contents = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
+    if len(contents) > limit:
+        raise SettingsError(f"standard input is larger than the limit of {limit // MEBIBYTE} MiB")
+    return {path: contents}
 
 
 def scopes_for(options: argparse.Namespace, stdin: dict[Path, bytes]) -> list[Scope]:

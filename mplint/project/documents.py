@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mplint.project.source import Source, SourceError
-from mplint.reading import MAX_DEPTH, parse_toml
+from mplint.reading import MAX_DEPTH, TOO_DEEP, parse_toml
 
 #: How many values a YAML file may stand for, once its aliases are expanded.
 MAX_EXPANDED_VALUES = 1_000_000
@@ -82,7 +82,7 @@ class _Builder:
 
     def begin(self, start: int, *, is_mapping: bool) -> None:
         if len(self.open) >= MAX_DEPTH:
-            raise self.error(f"nested deeper than the limit of {MAX_DEPTH} levels", start)
+            raise self.error(TOO_DEEP, start)
         node = self.add(Node(entries={}, start=start) if is_mapping else Node(items=[], start=start))
         self.open.append((node, []))
 
@@ -95,7 +95,8 @@ class _Builder:
         for key, value in zip(children[::2], children[1::2], strict=False):
             if key.value == "<<":
                 for base in value.items or [value]:
-                    node.entries = {**(base.entries or {}), **node.entries}
+                    for name, inherited in (base.entries or {}).items():
+                        node.entries.setdefault(name, inherited)
             else:
                 node.entries[str(key.value)] = value
         return node
@@ -171,8 +172,8 @@ def _read_toml(source: Source) -> list[Node]:
         return f'= "\\u0000{token.start("number")} {token.end("number")}"' if token["number"] else token[0]
 
     def convert(value: object, depth: int) -> Node:
-        if depth > MAX_DEPTH:
-            raise SourceError(source.path, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if depth >= MAX_DEPTH and isinstance(value, dict | list):
+            raise SourceError(source.path, TOO_DEEP)
         if isinstance(value, dict):
             return Node(entries={key: convert(child, depth + 1) for key, child in value.items()})
         if isinstance(value, list):

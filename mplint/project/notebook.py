@@ -92,8 +92,12 @@ def _load(path: Path, data: bytes) -> dict[str, Any]:
         return {"cells": []}  # Editors create a new notebook as an empty file.
     try:
         document = json.loads(text)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise SourceError(path, f"not a valid notebook: {error}") from None
+    except RecursionError:
+        raise SourceError(path, "not a valid notebook: it is nested too deeply") from None
+    except MemoryError:
+        raise SourceError(path, "its saved outputs do not fit in memory") from None
     if isinstance(document, dict):
         sheets = document.get("worksheets")
         if isinstance(sheets, list) and sheets and isinstance(sheets[0], dict):  # Format 3.

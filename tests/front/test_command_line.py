@@ -236,3 +236,8 @@ def test_progress_shows_on_a_terminal_and_is_wiped(monkeypatch):
         monkeypatch.setenv("CI", "true")
         with console.progress() as step:
             assert step is None
+
+
+def test_standard_input_has_a_files_size_limit(cli):
+    run = cli("--fix", "-", stdin=b"\n" * ((10 << 20) + 1))
+    assert run == (2, "", "mplint: error: standard input is larger than the limit of 10 MiB\n")

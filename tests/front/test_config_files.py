@@ -81,6 +81,15 @@ def test_yaml_tags_run_nothing(write):
     assert not (root / "made").exists()
 
 
+def test_many_merged_mappings(write):
+    keys = "".join(f"k{number}: 1, " for number in range(20_000))
+    text = (
+        f"e: &e {{}}\na: &a {{_target_: a.A, k0: 2, x: 3}}\nb: &b {{x: 4}}\nm: {{{keys}<<: [{'*e,' * 50_000}*a, *b]}}"
+    )
+    _, merged = open_project(write({"a.yaml": text})).dotted_targets()
+    assert (merged.arguments["k0"], merged.arguments["x"]) == (1, 3)
+
+
 ALIASES = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
 
 
@@ -92,6 +101,9 @@ ALIASES = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("deeper.yaml", "num_workers:\n" + "- " * 200_000, "limit of 100 levels"),
         ("deep.json", '{"num_workers": ' + "[" * 200_000, "limit of 100 levels"),
         ("deep.toml", "num_workers = " + "[" * 200_000, "not valid TOML"),
+        ("arrays.toml", "num_workers = " + "[" * 100 + "]" * 100, "limit of 100 levels"),
+        ("inline.toml", "num_workers = {" + "a." * 400_000 + "a = 1}", "limit of 100 levels"),
+        ("quoted.toml", '"a b".' * 150_000 + "num_workers = 1", "limit of 100 levels"),
         ("template.yaml", "num_workers: 1\n{% if x %}", "not valid YAML"),
         ("cut.json", '{"num_workers": 1', "never closed"),
     ],

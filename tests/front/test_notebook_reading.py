@@ -90,3 +90,14 @@ def test_where_a_notebook_ran(write, notebook, code, output, platform):
     cell = {"cell_type": "code", "source": code, "outputs": [{"output_type": "stream", "text": [output]}]}
     root = write({"n.ipynb": notebook(cell)})
     assert open_project(root).targets.notebook_platform(root / "n.ipynb") == platform
+
+
+def test_a_notebook_that_does_not_fit_in_memory_is_reported(write, notebook, cli, monkeypatch):
+    def exhausted(_):
+        raise MemoryError
+
+    write({"a.ipynb": notebook("x = 1")})
+    monkeypatch.setattr("mplint.project.notebook.json.loads", exhausted)
+    run = cli("--no-cache")
+    assert run.status == 1
+    assert "MP001 this file was not checked: its saved outputs do not fit in memory" in run.out
