@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-from mplint.fixes.nodes import calls_in, dotted, last_name, methods, receiver, root_name
+from mplint.fixes.nodes import argument, calls_in, dotted, last_name, methods, receiver, root_name
 from mplint.fixes.scopes import parameters
 from mplint.fixes.statement import Statement
 
@@ -16,7 +16,12 @@ _CHANGES_RECEIVER = re.compile(r"append|extend|insert|add|update|setdefault|pop\
 _CHANGES_ARGUMENT = re.compile(r"(?:shuffle|fill|update|load|init|set|put|heap|insort|add|merge|copyto|config)\w*|\w+_")
 _ONLY_LOOKS = re.compile(r"(?:show|plot|summar|describe|display|head|report|print|to_csv|close|join|start)\w*")
 _OUTPUT = re.compile(r"p?print|debug|info|warn|warning|error|critical|exception|log|write|writelines|save\w*|dump")
-_WRITES_FILES = frozenset({"rmtree", "unlink", "system", "to_csv", "input", "FileHandler", "SummaryWriter"})
+_WRITES_FILES = frozenset(
+    {"rmtree", "unlink", "write_text", "write_bytes", "system", "to_csv", "input", "FileHandler", "SummaryWriter"}
+)
+_UNREPEATABLE = re.compile(
+    r"rand\w*|\w*shuffle|choices?|sample|uniform|normal|time|now|today|uuid\d|mk[ds]temp|\w*Temporary\w+|getpid"
+)
 
 _Function = tuple[Statement, cst.FunctionDef]
 
@@ -29,7 +34,18 @@ def is_output(call: cst.Call) -> bool:
 def writes_files(call: cst.Call) -> bool:
     modes = (item.value.raw_value for item in call.args if isinstance(item.value, cst.SimpleString))
     opens = last_name(call) in ("open", "File", "basicConfig") and any(re.fullmatch("[wx][bt+]*", m) for m in modes)
-    return opens or last_name(call) in _WRITES_FILES or dotted(call.func) in ("os.remove", "wandb.init")
+    fails_if_repeated = last_name(call) in ("mkdir", "makedirs") and argument(call, "exist_ok") is None
+    return (
+        opens
+        or fails_if_repeated
+        or last_name(call) in _WRITES_FILES
+        or dotted(call.func) in ("os.remove", "wandb.init")
+    )
+
+
+def is_unrepeatable(call: cst.Call) -> bool:
+    """Whether another process, or another moment, would get another result."""
+    return bool(_UNREPEATABLE.fullmatch(last_name(call)))
 
 
 class Calls:
@@ -91,16 +107,18 @@ class Calls:
         while isinstance(statement.parent(outer), cst.Attribute | cst.Call):
             outer = statement.parent(outer)
         # A call whose result is dropped is there to change something.
-        is_dropped = isinstance(outer, cst.Call) and isinstance(statement.parent(outer), cst.Expr)
-        return is_dropped and not _OUTPUT.fullmatch(last_name(outer)) and not _ONLY_LOOKS.fullmatch(last_name(outer))
+        if not isinstance(outer, cst.Call) or not isinstance(statement.parent(outer), cst.Expr):
+            return False
+        return not (
+            writes_files(outer) or _OUTPUT.fullmatch(last_name(outer)) or _ONLY_LOOKS.fullmatch(last_name(outer))
+        )
 
     def _changes_argument(self, statement: Statement, call: cst.Call, given: cst.Arg) -> bool:
         if not (callees := self._callees(call)):
             return isinstance(statement.parent(call), cst.Expr) and bool(_CHANGES_ARGUMENT.fullmatch(last_name(call)))
         for owner, function in callees:
-            names = [item.name for item in parameters(function)][
-                bool(owner.keyword == "class" and receiver(function)) :
-            ]
+            takes_self = bool(owner.keyword == "class" and receiver(function))
+            names = [item.name for item in parameters(function)][takes_self:]
             index = call.args.index(given)
             taking = [name for name in names if name.value == dotted(given.keyword)] or names[index : index + 1]
             if any(self._modifies_parameter(owner, name) for name in taking):

@@ -51,9 +51,7 @@ class Group:
         self._draft, self._statement = draft, draft.statement
         scope = self._statement.names.scope_of[node]
         # Workers skip the guard, so its variables are as good as locals.
-        self._guard_is_local = self._statement.is_guard and not any(
-            isinstance(outer.node, cst.FunctionDef) for outer in scope.chain()
-        )
+        self._guard_is_local = self._statement.is_guard and not scope.is_in_function
         self.root = self._closure(node)
         self.members = [self.root]
         for member in self.members:  # grows as siblings are found

@@ -44,7 +44,7 @@ def fix_not_importable(job: Job) -> Rewrite:
         return move_class(job, draft, node)
     variable = statement.names.variable(name)
     relocation = Relocation(draft, node, moves_constants=True)
-    if relocation.stuck or len(variable.writes) > 1:
+    if relocation.stuck or relocation.risk or len(variable.writes) > 1:
         return hoist(job, draft, node)
     relocation.apply()
     return draft.finish(f"Move `{name.value}` above the `__main__` guard")

@@ -88,6 +88,18 @@ class Document:
             if (name == statement.defined_name if statement.keyword else name in statement.names.module.bound)
         ]
 
+    def may_change(self, expression: str, statement: Statement) -> bool:
+        """Whether a dotted name may have another value above `statement` than when code inside that runs."""
+        name = expression.partition(".")[0]
+        rebound = not statement.is_guard and any(binder.start > statement.start for binder in self.binders(name))
+        stores = (
+            rf"(?<![\w.])({name}(?:\.\w+)+(?=\s*[-+*/|]?=(?!=))|{name}(?:\.\w+)*"
+            r"(?=\[[^\n]*\]\s*[-+*/|]?=(?!=)|\.(?:update|append|extend|insert|add|pop|setdefault|clear)\())"
+        )
+        changed = (f"{found}." for found in re.findall(stores, self.code))
+        is_modified = any(f"{expression}.".startswith(part) or part.startswith(f"{expression}.") for part in changed)
+        return rebound or is_modified or self.declares_global(name)
+
     def is_own_package(self, name: str) -> bool:
         is_folder = any(folder.name == name and (folder / "__init__.py").exists() for folder in self.path.parents)
         return is_folder and bool(re.search(rf"(?m)^\s*(?:import|from) {name}\b", self.code))

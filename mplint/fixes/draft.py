@@ -36,6 +36,13 @@ class Job:
     def hint(self, name: str, default: Any = None) -> Any:
         return self.finding._hints.get(name, default)
 
+    def on_the_way(self, pattern: str, *, in_text: bool = False) -> bool:
+        """Whether the finding's file, or one on its trace, matches. Strings and comments count only with `in_text`."""
+        paths = {self.finding.span.path, *(step.span.path for step in self.finding.trace)}
+        # Blanking a file's text costs more than searching it.
+        likely = (path for path in paths if re.search(pattern.encode(), self.project.data(path)))
+        return any(in_text or re.search(pattern, self.open(path).code) for path in likely)
+
     def locate(self, kind: type[NodeT], span: Span | None = None, *, whole: bool = False) -> tuple[Draft, NodeT]:
         """A draft for the statement at `span`, the finding's by default, and the node there.
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import libcst as cst
 
-from mplint.fixes.calls import Calls, is_output, writes_files
+from mplint.fixes.calls import Calls, is_output, is_unrepeatable, writes_files
 from mplint.fixes.imports import imported_names
 from mplint.fixes.nodes import assignment, calls_in, dotted, is_constant, last_name, only_small, root_name
-from mplint.fixes.scopes import Mention, Scope, descendants
+from mplint.fixes.scopes import Mention, descendants
 from mplint.fixes.statement import Statement
 
 
@@ -39,7 +39,7 @@ class Effects:
         return mention.scope.kind == "class" and mention.role == "read"
 
     def _record(self, mention: Mention) -> None:
-        name, is_later = mention.node.value, _is_in_def(mention.scope)
+        name, is_later = mention.node.value, mention.scope.is_in_function
         if mention.reads:
             (self.later_reads if is_later else self.reads).add(name)
             in_lambda = isinstance(mention.scope.node, cst.Lambda)
@@ -57,7 +57,7 @@ class Effects:
     def calls(self) -> list[cst.Call]:
         """The calls made as the statement runs."""
         scope_of = self.statement.names.scope_of
-        return [call for call in calls_in(self.statement.node) if not _is_in_def(scope_of[call])]
+        return [call for call in calls_in(self.statement.node) if not scope_of[call].is_in_function]
 
     @functools.cached_property
     def imports(self) -> dict[str, str]:
@@ -70,6 +70,11 @@ class Effects:
     def _outward_calls(self) -> list[tuple[cst.Call, bool]]:
         reached = self._script_calls.following(self.statement, self.calls)
         return [(call, is_sure) for call, is_sure in reached if is_output(call) or writes_files(call)]
+
+    @property
+    def may_vary(self) -> bool:
+        """Whether each worker that runs it may get another value."""
+        return any(is_unrepeatable(call) for call, _ in self._script_calls.following(self.statement, self.calls))
 
     @property
     def is_noisy(self) -> bool:
@@ -94,10 +99,6 @@ class Effects:
             if pair and is_view and isinstance(pair[1], cst.Name | cst.Attribute | cst.Subscript | cst.Call):
                 for target in (mention for mention in names.within(pair[0]) if mention.writes):
                     yield from ((target.node.value, source.node.value) for source in names.within(pair[1]))
-
-
-def _is_in_def(scope: Scope) -> bool:
-    return any(isinstance(outer.node, cst.FunctionDef) for outer in scope.chain())
 
 
 class Script:

@@ -95,6 +95,9 @@ class _Writer:
             is_inert = is_inert and all(_is_inert_decorator(item) for item in getattr(node, "decorators", ()))
         used = script.reached(name for other in work for name in other.reads | other.changes)
         changed = any(other in work for name in step.reads for other in script.changers(name))
+        # The work's calls may set what it reads from a module, such as `os.environ`.
+        reads_module = step.reads & ({"os", "environ"} if step.statement.keyword else script.imported)
+        changed = changed or bool(reads_module and any(other.calls for other in work))
         # Code that used the name before this point meant an earlier binding, a builtin or a star import.
         rebinds = any(
             len(script.binders(name)) > 1 or any(name in other.reads for other in work) for name in step.binds & used

@@ -21,9 +21,6 @@ _PLAIN_VALUES = frozenset(
     {"getLogger", "compile", "namedtuple", "NamedTuple", "TypeVar", "NewType", "frozenset", "Path", "partial"}
     | {"dirname", "abspath", "realpath", "resolve", "join"}
 )
-_UNREPEATABLE = re.compile(
-    r"rand\w*|\w*shuffle|choices?|sample|uniform|normal|time|now|today|uuid\d|mk[ds]temp|\w*Temporary\w+|getpid"
-)
 _SHARED = frozenset(
     {"Lock", "RLock", "Queue", "JoinableQueue", "SimpleQueue", "Value", "RawValue", "Array", "RawArray", "Event"}
     | {"Semaphore", "BoundedSemaphore", "Condition", "Barrier", "Pipe", "Manager", "share_memory", "share_memory_"}
@@ -105,7 +102,7 @@ class GuardPlan:
                 raise DeclinedError(f"{what} changes between two starts, and workers would see only its last value")
             if step.cannot_be_repeated:
                 raise DeclinedError(f"each worker would run the code for {what} again, and that prints or writes files")
-            if any(_UNREPEATABLE.fullmatch(last_name(call)) for call in step.calls):
+            if step.may_vary:
                 self.risk = f"each worker computes {what} again, and may get another value"
                 for seed in filter(_is_seeding, self._script.steps[: self._order[step]]):
                     self._offer([seed])

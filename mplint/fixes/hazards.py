@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
 import libcst as cst
 
 from mplint.fixes.closures import Group
 from mplint.fixes.draft import Draft, Job
-from mplint.fixes.nodes import assignment, calls_in, dotted, last_name
+from mplint.fixes.nodes import assignment, calls_in, dotted, is_docstring, last_name
 from mplint.fixes.rewrite import DeclinedError
 from mplint.fixes.scopes import Variable, parameters
 
-_FUNCTION_NAME = re.compile(
-    rb"(?<!\w)(?!(?:\w*(?:cls|[ck]lass|type|mod|module|model|dataset|optimizer)_*|[A-Z]\w*)\.)\w+\.__(?:qual)?name__(?!\s*=[^=])"
+_FUNCTION_NAME = (
+    r"(?<!\w)(?!(?:\w*(?:cls|[ck]lass|type|mod|module|model|dataset|optimizer)_*|[A-Z]\w*)\.)"
+    r"\w+\.__(?:qual)?name__(?!\s*=[^=])"
 )
-
-
-_INTROSPECTION = (b"isfunction(", b"FunctionType", b"LambdaType", b".__code__", b"getsource(", b".__defaults__")
-
-
-def _files_on_the_way(job: Job) -> list[bytes]:
-    paths = {job.finding.span.path, *(step.span.path for step in job.finding.trace)}
-    return [job.project.data(path) for path in paths]
+_INTROSPECTION = (
+    r"(?:isfunction|getsource|get_type_hints)\(|(?:Function|Lambda)Type|\.__(?:code|defaults|annotations)__"
+)
 
 
 def name_is_observed(job: Job) -> bool:
     """Whether a file on the function's way to the boundary reads `__name__` of what may be a function."""
-    return any(b"name__" in data and _FUNCTION_NAME.search(data) for data in _files_on_the_way(job))
+    return job.on_the_way("name__") and job.on_the_way(_FUNCTION_NAME)
 
 
 def check_notebook(job: Job) -> None:
@@ -94,7 +89,12 @@ def check_partial_can_stand_in(job: Job, draft: Draft, group: Group) -> None:
         is_special = name.startswith("__") or root.is_wrapped or statement.contains(root.node, use)
         if name and name != "__name__" and is_special:
             raise DeclinedError(f"the code uses its attribute `{name}`, which a `partial` would not have")
-    if any(sign in data for data in _files_on_the_way(job) for sign in _INTROSPECTION):
+    has_docstring = isinstance(root.node, cst.FunctionDef) and is_docstring(root.node.body.body[0])
+    if (
+        job.on_the_way(_INTROSPECTION)
+        or (has_docstring and job.on_the_way(r"\.__doc__|getdoc\("))
+        or (root.local_defaults and job.on_the_way(r"signature\(|argspec\("))
+    ):
         draft.risk("the program inspects functions, and this one becomes a `partial`")
     first = next((parameter.name.value for parameter in parameters(root.node)), "")
     in_class = statement.names.scope_of[root.node].kind == "class"

@@ -61,6 +61,8 @@ def _library_equivalent(job: Job, draft: Draft, node: cst.Lambda) -> str:
     is_simple = len(names) == len(node.params.params) and not any(item.default for item in node.params.params)
     if not is_simple or statement.names.scope_of[node].kind == "class" or "#" in statement.code(node):
         return ""
+    if any(job.on_the_way(rf"""[(,]\s*{name}=|["']{name}["']\s*:""", in_text=True) for name in names):
+        return ""  # a caller may pass it by keyword, and the replacement has other parameter names
     if not names and (builtin := _EMPTY.get(statement.code(body))):
         variable = statement.names.scope_of[node].resolve(builtin)
         is_factory = last_name(statement.parent(statement.parent(node))) == "defaultdict"

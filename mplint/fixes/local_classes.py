@@ -10,6 +10,7 @@ import libcst as cst
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft, Job
 from mplint.fixes.hazards import check_notebook
+from mplint.fixes.inheritance import ancestors
 from mplint.fixes.nodes import (
     after_docstring,
     assignment,
@@ -23,7 +24,7 @@ from mplint.fixes.nodes import (
 )
 from mplint.fixes.relocate import Relocation
 from mplint.fixes.rewrite import DeclinedError, Rewrite
-from mplint.fixes.scopes import Mention, Variable
+from mplint.fixes.scopes import Mention, Variable, parameters
 from mplint.fixes.timing import Timing
 
 # Their constructors call nothing that a subclass overrides.
@@ -59,14 +60,14 @@ def move_class(job: Job, draft: Draft, line: cst.CSTNode) -> Rewrite:
         captured = []
     for moved in relocation.lines:
         if isinstance(moved, cst.ClassDef) and not variable.is_global:
-            _check_class_state(draft, moved)
+            _check_class_state(job, draft, moved)
     new_name = relocation.apply(captured)[name.value]
     return draft.finish(
         f"Move `{name.value}` to module level" + (f" as `{new_name}`" if new_name != name.value else "")
     )
 
 
-def _check_class_state(draft: Draft, node: cst.ClassDef) -> None:
+def _check_class_state(job: Job, draft: Draft, node: cst.ClassDef) -> None:
     """Each call made a new class; now they all share one."""
     statement = draft.statement
     values = [pair[1] for member in node.body.body if (pair := assignment(only_small(member)))]
@@ -83,6 +84,12 @@ def _check_class_state(draft: Draft, node: cst.ClassDef) -> None:
     )
     if has_state or is_written:
         draft.risk(f"all calls will share the class attributes of `{node.name.value}`")
+    defaults = (item.default for method in methods(node).values() for item in parameters(method) if item.default)
+    if not all(is_constant(default) or dotted(default) for default in defaults):
+        draft.risk(f"all calls will share the default values in `{node.name.value}`")
+    has_metaclass = any(last_name(item.value) != "ABCMeta" for item in node.keywords)
+    if has_metaclass or any("def __init_subclass__" in text for text in ancestors(job, node).values()):
+        draft.risk(f"the code that runs when `{node.name.value}` is made will run once, at import")
     if any(last_name(item.decorator) not in ("dataclass", "total_ordering", "unique") for item in node.decorators):
         draft.risk(f"the decorators of `{node.name.value}` will run once, at import")
 

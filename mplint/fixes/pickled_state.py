@@ -8,9 +8,11 @@ import libcst as cst
 
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft, Job
-from mplint.fixes.nodes import assignment, dotted, last_name, methods, only_small
+from mplint.fixes.inheritance import ancestors
+from mplint.fixes.nodes import assignment, dotted, methods, only_small
 from mplint.fixes.rewrite import DeclinedError
 
+_PLAIN_BASES = frozenset({"Dataset", "IterableDataset", "Module", "object", "ABC", "ABCMeta", "Generic"})
 _HOOKS = ("__reduce__", "__reduce_ex__", "__slots__")
 
 
@@ -40,14 +42,13 @@ def edit_state(job: Job, draft: Draft, node: cst.ClassDef, edit: Callable[[str],
         draft.insert_lines_before(last, edit(name))
         draft.claim(*statement.rows(node))
         return
-    for base in (last_name(item.value) for item in node.bases):
-        is_torch = base in ("Dataset", "IterableDataset", "Module", "object")
-        if (
-            base
-            and not is_torch
-            and job.files_matching("__getstate__", rf"(?ms)^class {base}\b(?:(?!^class ).)*def __getstate__")
-        ):
+    for base, text in ancestors(job, node).items():
+        if base in _PLAIN_BASES:
+            continue
+        if "def __getstate__" in text:
             raise DeclinedError(f"a `__getstate__` here would override that of `{base}`")
+        if not text and not base.endswith(("Dataset", "Folder")):
+            draft.risk(f"it overrides any `__getstate__` that `{base}` has")
     body = ["state = self.__dict__.copy()", *edit("state"), "return state"]
     add_methods(draft, node, [["def __getstate__(self):", *(unit + line for line in body)]])
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import libcst as cst
 
 from mplint.fixes import naming
+from mplint.fixes.calls import is_unrepeatable
 from mplint.fixes.draft import Draft
 from mplint.fixes.imports import import_of, imported_names, is_standard
-from mplint.fixes.nodes import assignment, is_constant, last_name, only_small
+from mplint.fixes.nodes import assignment, calls_in, dotted, is_constant, last_name, only_small
 from mplint.fixes.rewrite import DeclinedError
 from mplint.fixes.scopes import Mention, Variable, descendants
 
@@ -24,17 +25,43 @@ class Relocation:
         self._draft, self._statement, self._moves_constants = draft, draft.statement, moves_constants
         self.lines = [line]
         self.stuck: list[Mention] = []
+        #: How running the definitions at import could change what they do; "" if it cannot.
+        self.risk = ""
         self._imports: list[Mention] = []
         for moving in self.lines:  # grows
             for mention in self._statement.names.within(moving):
                 if not self._statement.contains(moving, mention.variable.scope.node):
                     self._follow(mention, moving)
+            self.risk = self.risk or next(self._early_effects(moving), "")
+
+    def _runs_at_import(self, node: cst.CSTNode, holder: cst.CSTNode) -> bool:
+        scopes = self._statement.names.scope_of[node].chain()
+        return not any(scope.kind == "function" and self._statement.contains(holder, scope.node) for scope in scopes)
+
+    def _early_effects(self, line: cst.CSTNode) -> Iterator[str]:
+        """Of its defaults and its class body, which no longer wait for the code above them."""
+        statement, document = self._statement, self._draft.document
+
+        def is_evaluated(node: cst.CSTNode) -> bool:
+            is_header = statement.enclosing(node, cst.Decorator) or statement.enclosing(node, cst.Annotation)
+            return not is_header and self._runs_at_import(node, line)
+
+        for call in filter(is_evaluated, calls_in(line)):
+            binders = document.binders(call.func.value) if isinstance(call.func, cst.Name) else []
+            is_own = any(binder.keyword == "def" for binder in binders)
+            if is_own or is_unrepeatable(call) or isinstance(statement.parent(call), cst.Expr):
+                yield f"`{last_name(call)}()` will be called once, at import"
+        for mention in statement.names.within(line):
+            if mention.reads and mention.variable.is_global and is_evaluated(mention.node):
+                read: cst.CSTNode = mention.node
+                while isinstance(statement.parent(read), cst.Attribute):
+                    read = statement.parent(read)
+                if document.may_change(dotted(read), statement):
+                    yield f"`{dotted(read)}` will be read once, at import, and the program changes it"
 
     def _follow(self, mention: Mention, holder: cst.CSTNode) -> None:
         statement, document, variable = self._statement, self._draft.document, mention.variable
-        runs_at_import = not any(
-            scope.kind == "function" and statement.contains(holder, scope.node) for scope in mention.scope.chain()
-        )
+        runs_at_import = self._runs_at_import(mention.node, holder)
         if variable.is_global and not (statement.is_guard and variable.writes):
             only_in_guards = [binder.is_guard for binder in document.binders(variable.name)]
             if runs_at_import and not document.is_defined_before(variable.name, statement):
@@ -79,6 +106,7 @@ class Relocation:
         draft, statement = self._draft, self._statement
         if stuck := [mention.node.value for mention in self.stuck if mention.variable not in bound_otherwise]:
             raise DeclinedError(f"it depends on `{stuck[0]}`, which does not exist at module level")
+        draft.risk(self.risk)
         lines = sorted(self.lines, key=statement.range)
         names = dict(map(self._give_global_name, lines))
         imports, spent = self._move_imports()

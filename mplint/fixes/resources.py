@@ -15,7 +15,9 @@ from mplint.fixes.rewrite import DeclinedError, Rewrite
 from mplint.fixes.scopes import descendants
 
 _MOVES_POSITION = frozenset({"read", "readline", "readlines", "seek", "readinto"})
+_OPENERS = frozenset({"open", "File", "ZipFile", "Environment", "connect", "load", "Dataset", "TarFile"})
 _TRANSACTIONS = frozenset({"begin"})
+_SET_OPERATION = r"[\w)] ?(?:[-&|^]|[<>=!]=) ?(?:\{[^\n}:]+\}|(?:frozen)?set\()|\} [-&|^] |\w ?& ?\w|\.isdisjoint\("
 _STATEFUL = re.compile(r"cursor|\w*[rR]eader|iter|mmap|map|zip|enumerate|islice|TextIOWrapper|group|get")
 
 
@@ -34,21 +36,38 @@ def _make_list(job: Job) -> Rewrite:
     if not statement.names.scope_of[call].resolve("list").is_global or document.binders("list"):
         raise DeclinedError("the name `list` does not mean the builtin here")
     draft.replace(call, f"list({draft.render(*statement.range(call, parentheses=False))})")
-    pair = assignment(statement.parent(call))
-    if pair and (name := last_name(pair[0])):
-        as_set = rf"\b{name}\s*(?:[-&|^]|[<>=!]=|\.isdisjoint)|(?:[-&|^]|[<>=!]=)\s*[\w.]*\b{name}\b"
-        if re.search(as_set, document.code):
-            draft.risk(f"`{name}` is used as a set")
+    if last_name(call) != "values" and _may_be_used_as_set(job, draft, call):
+        draft.risk("the view may be used as a set")
     owner = last_name(call.func.value) if isinstance(call.func, cst.Attribute) else ""
-    changes = rf"\b{owner}(?:\[[^\n]*\]\s*=(?!=)|\.(?:update|pop\w*|setdefault|clear)\()|\bdel\s+[\w.]*\b{owner}\["
-    function = statement.enclosing(call, cst.FunctionDef)
-    start = statement.range(function)[0] if function else statement.start
-    # Changes before the view is taken, in the same function, do no harm.
-    if owner and any(
-        not start <= match.start() < statement.range(call)[0] for match in re.finditer(changes, document.code)
-    ):
+    if owner and _may_change_later(draft, call, owner):
         draft.risk(f"a list does not follow later changes to `{owner}`")
     return draft.finish("Make a list of the view")
+
+
+def _may_be_used_as_set(job: Job, draft: Draft, view: cst.Call) -> bool:
+    pair = assignment(draft.statement.parent(view))
+    name = last_name(pair[0]) if pair else ""
+    as_set = rf"\b{name}\s*(?:[-&|^]|[<>=!]=|\.isdisjoint)|(?:[-&|^]|[<>=!]=)\s*[\w.]*\b{name}\b"
+    if name and re.search(as_set, draft.document.code):
+        return True
+    # Unless it is stored as an attribute, it goes on under names that are not known here.
+    return not (pair and isinstance(pair[0], cst.Attribute)) and job.on_the_way(_SET_OPERATION)
+
+
+def _may_change_later(draft: Draft, view: cst.Call, owner: str) -> bool:
+    statement, code = draft.statement, draft.document.code
+    function = statement.enclosing(view, cst.FunctionDef)
+    start, end = statement.range(function) if function else (statement.start, len(code))
+    view_start, view_end = statement.range(view)
+    changes = (
+        rf"\b{owner}(?:\[[^\n]*\]\s*[-+*/|]?=(?!=)|\s*\|=|\.(?:update|pop\w*|setdefault|clear)\()"
+        rf"|\bdel\s+[\w.]*\b{owner}\["
+    )
+    # A call whose result is dropped is there to change something.
+    handed_over = rf"(?m)^[ \t]*(?!print\()[\w.]+\((?:[^\n]*[ =,])?[\w.]*\b{owner}[,)]"
+    # Changes before the view is taken, in the same function, do no harm.
+    is_changed = any(not start <= match.start() < view_start for match in re.finditer(changes, code))
+    return is_changed or bool(re.compile(handed_over).search(code, view_end, end))
 
 
 @dataclass(frozen=True)
@@ -121,16 +140,7 @@ class _LazyHandle:
     def _check_reopening(self) -> None:
         call, name = self._call, last_name(self._call)
         is_handle = self._value is call or self._is_part(self._value, call)
-        if not is_handle or name not in (
-            "open",
-            "File",
-            "ZipFile",
-            "Environment",
-            "connect",
-            "load",
-            "Dataset",
-            "TarFile",
-        ):
+        if not is_handle or name not in _OPENERS:
             raise DeclinedError("the fix does not know how to open this again")
         if any(string_value(item.value) in (":memory:", "") for item in call.args[:1]):
             raise DeclinedError("a database in memory cannot be opened again")

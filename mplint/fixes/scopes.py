@@ -42,6 +42,11 @@ class Scope:
             yield scope
             scope = scope.parent
 
+    @property
+    def is_in_function(self) -> bool:
+        """Whether its code waits for a `def` to be called."""
+        return any(isinstance(outer.node, cst.FunctionDef) for outer in self.chain())
+
     def resolve(self, name: str) -> Variable:
         """The variable that `name` means here. Globals and builtins belong to the module."""
         *inner, owner = self.chain()

@@ -8,6 +8,7 @@ import libcst as cst
 
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft, Job
+from mplint.fixes.imports import imported_names, is_standard
 from mplint.fixes.nodes import argument, calls_in, dotted, last_name, only_small, string_value
 from mplint.fixes.rewrite import DeclinedError, Rewrite
 from mplint.fixes.scopes import descendants
@@ -57,9 +58,12 @@ def _does_nothing_else(statement: Statement, call: cst.Call) -> bool:
 
 def _runs_code(statement: Statement) -> bool:
     """Code between the call and the guard might make a lock or a pool, and need the method to be set."""
-    if statement.keyword:
-        return False
-    return any(last_name(call) not in ("getLogger", "compile", "Path") for call in calls_in(statement.node))
+    names = statement.names
+    imported = (meaning for node in descendants(statement.node) for _, meaning in imported_names(node))
+    if not statement.keyword and not all(map(is_standard, imported)):
+        return True
+    calls = (call for call in calls_in(statement.node) if not names.scope_of[call].is_in_function)
+    return any(last_name(call) not in ("getLogger", "compile", "Path", "dataclass", "field") for call in calls)
 
 
 def _delete(draft: Draft, statement: Statement, following: Statement) -> None:
@@ -92,6 +96,8 @@ def use_context(job: Job, method: str, risk: str) -> Rewrite:
         context = f"{draft.spell('multiprocessing')}.get_context({literal})"
         _set_keyword(draft, call, "mp_context", 1 if name != "process_map" else None, context)
     elif isinstance(call.func, cst.Attribute) and isinstance(context_call := call.func.value, cst.Call):
+        if last_name(context_call) != "get_context":
+            raise DeclinedError("the context is chosen elsewhere")
         _set_keyword(draft, context_call, "method", 0, literal)
     else:
         is_through_module = isinstance(call.func, cst.Attribute)

@@ -111,6 +111,8 @@ def _drop_back_reference(job: Job, reference: Mapping[str, Any]) -> Rewrite:
     draft = Draft(document, statement)
     note = f"# Workers never use `{attribute}`, and it may hold tensors that cannot be sent to them."
     edit_state(job, draft, node, lambda state: [note, f"{state}[{document.quoted(attribute)}] = None"])
+    if job.on_the_way(r"\b(?:deep)?copy\(\s*[\w.]*(?:set|ds|data)\s*\)"):
+        draft.risk(f"a copy of the dataset loses `{attribute}` too")
     return draft.finish(f"Leave `{attribute}` out of the pickled state of `{name}`")
 
 

@@ -99,9 +99,8 @@ class Timing:
 
     def _end_in(self, block: cst.CSTNode, node: cst.CSTNode) -> int:
         statement = self._statement
-        return statement.range(next(outer for outer in statement.ancestors(node) if statement.parent(outer) is block))[
-            1
-        ]
+        line = next(outer for outer in statement.ancestors(node) if statement.parent(outer) is block)
+        return statement.range(line)[1]
 
     def needed_until(self, site: cst.CSTNode, uses: list[Mention]) -> float:
         """`last_needed` for a function that is given a name at `site`."""

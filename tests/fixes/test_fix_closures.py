@@ -247,6 +247,10 @@ SAFE = {
         n = 2
         run(«lambda» b: show(n, b, end="!"), 5)
     """),
+    "lambda that binds and is called by keyword": "def show(a, b):\n    print(a, b)\n" + in_main("""
+        n = 2
+        run(«lambda» item: show(n, item), item=5)
+    """),
     "wrapper that is not a decorator": "import functools\n" + in_main("""
         def twice(function):
             @functools.wraps(function)
@@ -432,6 +436,20 @@ def test_a_partial_gets_a_name_where_the_program_reads_one(tmp_path):
     exec(outcome.after, namespace := {})
     assert (outcome.grade, namespace["label"]) == ("unsafe", "_make_task")
     assert outcome.after.startswith("from functools import partial, update_wrapper\n")
+
+
+@pytest.mark.parametrize(
+    ("function", "use", "grade"),
+    [
+        ("(n: int): return a", "get_type_hints(job)", "unsafe"),
+        ("(n): 'Doc.'; return a", "job.__doc__", "unsafe"),
+        ("(n): return a", "Parser(description=main.__doc__)", "safe"),
+        ("(n, by=a): return by", "inspect.signature(job)", "unsafe"),
+        ("(n): return a", "inspect.signature(job)", "safe"),
+    ],
+)
+def test_partial_is_unsafe_where_the_program_could_tell(tmp_path, function, use, grade):
+    assert fix(tmp_path, f"def make(a):\n    def «g»{function}\n    return g\njob = make(1)\n{use}\n").grade == grade
 
 
 def test_no_positional_only_marker_for_python_3_7(tmp_path):

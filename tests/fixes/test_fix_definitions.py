@@ -128,6 +128,26 @@ def test_class_that_cannot_move(tmp_path, source, reason):
     assert reason in fix_marked(tmp_path, "MP103", source).reason
 
 
+@pytest.mark.parametrize(
+    ("prelude", "header", "body", "risk"),
+    [
+        ("def count(): ...", "", "def f(self, n=count()): ...", "default values"),
+        ("", "", "def f(self, seen=[]): ...", "default values"),
+        ("", "", "print('made')", "`print()` will be called once"),
+        ("import cfg\ncfg.size = 2", "", "def f(self, n=cfg.size): ...", "`cfg.size` will be read once"),
+        ("N = 1\ndef grow():\n    global N", "", "def f(self, n=N): ...", "`N` will be read once"),
+        ("class Meta(type): ...", "(metaclass=Meta)", "...", "when `C` is made"),
+        ("class A:\n    def __init_subclass__(cls): ...\nclass B(A): ...", "(B)", "...", "when `C` is made"),
+        ("import cfg\ncfg.other = 2", "", "def f(self, n=cfg.size, m=None): ...", ""),
+        ("import abc\nclass A: ...", "(A, metaclass=abc.ABCMeta)", "...", ""),
+    ],
+)
+def test_class_statement_that_would_run_once_at_import(tmp_path, prelude, header, body, risk):
+    outcome = fix_marked(tmp_path, "MP103", f"{prelude}\ndef f():\n    class «C»{header}:\n        {body}\n    C()\n")
+    assert outcome.grade == ("unsafe" if risk else "safe")
+    assert risk in outcome.fix.message
+
+
 def test_own_package_is_not_read_while_it_is_being_imported(tmp_path):
     (package := tmp_path / "kit").mkdir()
     source = "import kit\ndef f():\n    class «C»(kit.Base): ...\n    return C()\n"
@@ -161,6 +181,25 @@ UNDER_GUARD = {
         if __name__ == "__main__":
             by = 6
             def «task»(n):
+                return n * by
+            send(task)
+    """,
+    "default that the guard changes first": """
+        import types
+        options = types.SimpleNamespace(by=1)
+        if __name__ == "__main__":
+            options.by = 6
+            def «task»(n, by=options.by):
+                return n * by
+            send(task)
+    """,
+    "default that the guard's work gives": """
+        SEEN = []
+        def count():
+            return len(SEEN)
+        if __name__ == "__main__":
+            SEEN += [1, 2]
+            def «task»(n, by=count()):
                 return n * by
             send(task)
     """,

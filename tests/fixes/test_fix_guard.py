@@ -136,6 +136,20 @@ def test_one_guard_with_comments_strings_and_tabs_kept(tmp_path):
     assert guard(tmp_path, before).after == after
 
 
+@pytest.mark.parametrize("reader", ["LEVEL = lib.level", "def task(n, by=os.environ['BY']): ..."])
+def test_read_of_a_module_is_not_moved_ahead_of_work(tmp_path, reader):
+    after = guard(tmp_path, f"import os, lib\nlib.load()\n{reader}\n{START}").after
+    assert after.index("    lib.load()") < after.index(f"\n{reader}")
+
+
+@pytest.mark.parametrize("call", ["OUT.mkdir()", "OUT.write_text('')"])
+def test_workers_do_not_make_the_output_again(tmp_path, call):
+    source = f"from multiprocessing import Pool\nfrom pathlib import Path\nOUT = Path('out')\n{call}\n"
+    outcome = guard(tmp_path, f"{source}def task(n):\n    return OUT.exists()\n{START}")
+    assert (outcome.grade, f"    {call}" in outcome.after) == ("safe", True)
+    assert run_script(tmp_path, outcome.after, "spawn") == "[True, True]\n"
+
+
 def test_library_import_is_not_moved_ahead_of_work(tmp_path):
     after = guard(tmp_path, "import lib\nlib.generate()\nimport generated\n«lib.run(generated)»\n").after
     assert after.index("lib.generate()") < after.index("\nimport generated") < after.index("    lib.run")
@@ -145,6 +159,7 @@ def test_library_import_is_not_moved_ahead_of_work(tmp_path):
     ("setup", "risk"),
     [
         ("import random\nBY = random.random()\n", "may get another value"),
+        ("import time\ndef stamp():\n    return time.time()\nBY = stamp()\n", "may get another value"),
         ("def load():\n    return 1\nif load():\n    print('hi')\n    BY = 2\n", "with its output"),
     ],
 )
@@ -161,6 +176,7 @@ def test_value_that_workers_cannot_repeat_is_unsafe(tmp_path, setup, risk):
         ("ROWS = «compute()»\n", {"imported_names": ["ROWS"]}, "other modules need `ROWS`"),
         (f"def task(n):\n    return K\nK = 1\n{START}K = 2\nrun()\n", {"starts": [7]}, "between two starts"),
         (f"def load():\n    print(1)\nK = load()\ndef task(n):\n    return K\n{START}", {}, "prints or writes"),
+        (f"def new():\n    os.mkdir('a')\nK = new()\ndef task(n):\n    return K\n{START}", {}, "prints or writes"),
         ("«compute()»\n", {"imported": True}, "just to run it"),
         (f"from multiprocessing import Lock\nL = Lock()\ndef task(n):\n    L.acquire()\n{START}", {}, "their own `L`"),
     ],
@@ -197,6 +213,16 @@ def test_start_method_stays_ahead_of_a_lock(tmp_path):
     source = 'import multiprocessing as mp\n«mp.set_start_method("spawn")»\nL = mp.Lock()\n'
     outcome = set_method(tmp_path, source + 'if __name__ == "__main__":\n    print(mp.get_start_method())\n')
     assert run_script(tmp_path, outcome.after, "fork") == "spawn\n"
+
+
+@pytest.mark.parametrize(
+    ("between", "stays_ahead"),
+    [("import lib", True), ("class A:\n    lock = mp.Lock()", True), ("import os\ndef f():\n    mp.Lock()", False)],
+)
+def test_start_method_stays_ahead_of_code_that_may_need_it(tmp_path, between, stays_ahead):
+    source = f'import multiprocessing as mp\n«mp.set_start_method("spawn")»\n{between}\n'
+    after = set_method(tmp_path, source + 'if __name__ == "__main__":\n    main()\n').after
+    assert (after.index("    mp.set_start_method") < after.index(between)) == stays_ahead
 
 
 def test_start_method_of_a_library_or_set_twice_is_unsafe(tmp_path):

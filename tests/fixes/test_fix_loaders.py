@@ -96,11 +96,25 @@ def test_handle_that_cannot_be_reopened(tmp_path, body, reason):
 
 
 @pytest.mark.parametrize(
-    ("rest", "grade"), [("", "safe"), ("both = names & other\n", "unsafe"), ("table['new'] = 1\n", "unsafe")]
+    ("rest", "grade"),
+    [
+        ("print(table)  # train & test", "safe"),
+        ("get('https://example.org/?a=1&b=2')", "safe"),
+        ("both = names & other", "unsafe"),
+        ("def missing(known): return known - {'a', 'b'}", "unsafe"),
+        ("table['new'] = 1", "unsafe"),
+        ("table |= more", "unsafe"),
+        ("fill(table)", "unsafe"),
+    ],
 )
 def test_dict_view(tmp_path, rest, grade):
-    outcome = fix_marked(tmp_path, "MP104", f"names = «table.keys()»\n{rest}", kind="dict view")
-    assert (outcome.grade, outcome.after) == (grade, f"names = list(table.keys())\n{rest}")
+    source = f"def f(table):\n    names = «table.keys()»\n    {rest}\n"
+    outcome = fix_marked(tmp_path, "MP104", source, kind="dict view")
+    assert (outcome.grade, outcome.after) == (grade, unmarked(source).replace("table.keys()", "list(table.keys())"))
+
+
+def test_dict_view_at_module_level_sees_later_statements(tmp_path):
+    assert fix_marked(tmp_path, "MP104", "names = «table.keys()»\nfill(table)\n", kind="dict view").grade == "unsafe"
 
 
 def test_detach(tmp_path):
@@ -173,6 +187,23 @@ def test_loss_is_never_detached(tmp_path, monkeypatch):
     assert "back-propagate" in outcome.reason
 
 
+@pytest.mark.parametrize(
+    ("base", "rest", "grade", "reason"),
+    [
+        ("Dataset", "", "safe", ""),
+        ("Near", "class Far:\n    def __getstate__(self): ...\nclass Near(Far): ...", "declined", "that of `Far`"),
+        ("lib.Store", "", "unsafe", "any `__getstate__` that `Store` has"),
+        ("Dataset", "spare = copy.deepcopy(self.dataset)", "unsafe", "a copy of the dataset loses `owner`"),
+    ],
+)
+def test_dropped_reference_that_something_else_would_miss(tmp_path, base, rest, grade, reason):
+    reference = {"path": "main.py", "class_row": 1, "class_name": "Data", "attribute": "owner", "read_by_worker": False}
+    source = f"class Data({base}):\n    rows = ()\n«self.outputs» = model(a)\n{rest}\n"
+    outcome = fix_marked(tmp_path, "MP301", source, backward=True, back_reference=reference)
+    assert outcome.grade == grade
+    assert reason in (outcome.fix.message if outcome.fix else outcome.reason)
+
+
 def test_only_the_pickled_copy_is_detached_when_training_needs_the_graph(tmp_path, monkeypatch):
     source = "class Net:\n    def forward(self, x):\n        «self.loss» = x\n"
     outcome = fix_marked(tmp_path, "MP301", source, backward=True, is_tensor=True)
@@ -200,6 +231,10 @@ def test_only_the_pickled_copy_is_detached_when_training_needs_the_graph(tmp_pat
 def test_spawn_context(tmp_path, before, after):
     outcome = fix_marked(tmp_path, "MP302", f"import multiprocessing as mp\n«x.cuda()»\n{before}\n")
     assert (outcome.grade, outcome.after) == ("unsafe", f"import multiprocessing as mp\nx.cuda()\n{after}\n")
+
+
+def test_context_from_a_helper_is_not_given_an_argument(tmp_path):
+    assert "chosen elsewhere" in fix_marked(tmp_path, "MP302", "«x.cuda()»\n⟦context().Pool()⟧\n").reason
 
 
 def options_on(platform, source, monkeypatch):
