@@ -18,7 +18,10 @@ from mplint.finding import Finding, Position, Span
 
 
 def check(program: Program) -> Iterator[Finding]:
-    for path, (span, cause) in program.code.errors.items():
+    code = program.code
+    with_boundaries = [crossing.site.module.path for crossing in program.real_crossings]
+    verified = dict.fromkeys(with_boundaries if program.flow.search.is_large else code.project.code_files)
+    for path, (span, cause) in code.errors(verified).items():
         yield Finding(
             code="",
             message=f"this file was not checked: {cause}",

@@ -49,7 +49,9 @@ def analyse(
         for code in sorted(codes, key=lambda code: (code == _UNREADABLE, code)):
             for finding in importlib.import_module(rules()[code].module).check(program):
                 found.setdefault((finding.span, code), dataclasses.replace(finding, code=code))
-        return sorted(found.values(), key=lambda f: (f.span.path, f.span.cell or 0, f.span.start, f.code))
+        broken = {span.path for span, code in found if code == _UNREADABLE}
+        kept = (finding for finding in found.values() if finding.code == _UNREADABLE or finding.span.path not in broken)
+        return sorted(kept, key=lambda f: (f.span.path, f.span.cell or 0, f.span.start, f.code))
 
     return _with_program(run, project, jobs, store, exhaustive, progress)
 
@@ -74,7 +76,9 @@ def _with_program(
     def run() -> T:
         if exhaustive:
             code.lower_all()
-        return work(Program(code, registry))
+        result = work(Program(code, registry))
+        code.save()
+        return result
 
     try:
         return with_deep_stack(run)

@@ -60,7 +60,7 @@ class Autograd:
             else ()
         )
         words = {name.rpartition(".")[2] for name in program.names("no-grad")}
-        inner = [scope for frame in entered for scope in frame.scope.module.scopes if scope.is_within(frame.scope)]
+        inner = [scope for frame in entered for scope in frame.scope.walk()]
         return any(read.text in words for scope in inner for read in scope.nodes(Op.ATTR))
 
     def _is_frozen(self, tensor: Tensor, hops: list[Trail]) -> bool:

@@ -231,8 +231,8 @@ class Contents:
             return
         uses = list(flow.uses.of(holder.call.site, 1))
         if model.gives.get("[name]") == "self":  # a split of a dataset stands for the dataset
-            items = [item for item in holder.call.site.module.nodes if item.op is Op.ITEM]
-            uses += [(item, read) for item in items for read in item.users if read.op is Op.ATTR]
+            reads = [read for method in sorted(methods) for read in holder.call.site.module.named(method, Op.ATTR)]
+            uses += [(read.parts[0], read) for read in reads if read.parts[0].op is Op.ITEM]
         for receiver, read in uses:
             for call in calls_of(read) if read.text in methods else ():
                 frame = flow.classes.frame_near(call.scope, holder.call.frame)
@@ -245,7 +245,7 @@ class Contents:
         scope, flow = function.scope, self._flow
         frame: Frame = flow.frames.make(scope, None, function.closure, None)
         found: dict[str, Values] = {}
-        for inner in (inner for inner in scope.module.scopes if inner.is_within(scope)):
+        for inner in scope.walk():
             for read in inner.nodes(Op.NAME):
                 is_outer = any(part.scope.is_function and not part.scope.is_within(scope) for part in read.parts)
                 if read.text not in found and (is_outer or (with_globals and not read.parts)):

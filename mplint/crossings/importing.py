@@ -103,7 +103,9 @@ def names_imported_from(program: Program, module: Module) -> list[str]:
     """The module's globals that other files may use."""
     found = []
     for name, binding in module.top.names.items() if program.is_imported(module) else ():
-        for user in program.flow.search.importers(binding if binding.op is Op.BIND else module.named(name, Op.BIND)[0]):
+        for user in program.flow.search.importers(
+            binding if binding.op is Op.BIND else module.global_bindings(name)[0]
+        ):
             is_starred = user.named("*", Op.IMPORT) and user.named(name, Op.NAME)
             if program.imports(user, module) and (
                 user.named(name, Op.IMPORT) or user.named(name, Op.ATTR) or is_starred

@@ -84,7 +84,7 @@ class ParentState:
         module, name, _ = variable
         if (module, name) not in self._changes:
             order = self._program.order
-            bindings = [node for node in module.named(name, Op.BIND) if node.value or node.scope.kind == "module"]
+            bindings = module.global_bindings(name)
             found = [node for node in bindings if node.value or order.under_main_guard(node)]
             at_import = [node for node in bindings if node not in found]
             if any(node.parts[0].op not in (Op.IMPORT, Op.FUNCTION) for node in at_import):

@@ -182,7 +182,7 @@ class Program:
 
     def imports(self, importer: Module, module: Module) -> bool:
         modules = self.code.modules
-        for node in (node for scope in importer.scopes for node in scope.nodes(Op.IMPORT)):
+        for node in importer.imports():
             target = modules.resolve(importer.path, node.text, str(node.value or ""))
             targets = [target, modules.child(target, str(node.value))] if target else []
             if any(found and modules.file(found) == module.path for found in targets):

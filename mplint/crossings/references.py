@@ -108,7 +108,7 @@ class References:
 
 def _spelled(module: Module, word: str) -> Iterator[Node]:
     if "*" in word:
-        nodes = (node for node in module.nodes if node.op in (Op.IMPORT, Op.ATTR))
+        nodes = (node for scope in module.top.walk() for op in (Op.IMPORT, Op.ATTR) for node in scope.nodes(op))
         yield from (node for node in nodes if fnmatch.fnmatchcase(str(node.value or node.text), word))
         return
     yield from module.named(word, Op.IMPORT)

@@ -11,7 +11,7 @@ from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
 from mplint.crossings.traces import Note
-from mplint.flow.classes import stores_in
+from mplint.flow.classes import stored_name, stored_on, stores_named
 from mplint.flow.frames import may_be_same
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame, Instance, Object, Trail, Value, Values
@@ -113,7 +113,8 @@ def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
     paths = flow.code.index.search("sys", r"sys\.std(?:out|err)(?:\.write)?\s*=[^=]|[gs]etattr\(\s*sys\s*,")
     for module in flow.code.each(paths):
         flow.search.renew_budget()
-        for owner, name, store in (found for scope in module.scopes for found in stores_in(scope)):
+        for store in (store for name in ("write", "stdout", "stderr") for store in stores_named(module, name)):
+            owner, name = stored_on(store), stored_name(store)
             writers: Values = {}
             if name == "write" and any(program.is_named(value, *streams) for value in flow.values(owner)):
                 writers = flow.values(store.parts[-1])

@@ -18,7 +18,7 @@ def parallelism_settings(program: Program) -> list[tuple[Node, bool]]:
     """Each statement that sets the variable, and whether it is seen to turn parallelism on."""
     found = []
     for module in program.code.each(program.code.index.search(_VARIABLE)):
-        for name in (node for node in module.nodes if node.op is Op.CONST and node.value == _VARIABLE):
+        for name in module.named(_VARIABLE, Op.CONST):
             for user in name.users:
                 if user.op is Op.SET_ITEM or (user.op is Op.CALL and user.parts[0].text in ("setdefault", "putenv")):
                     value = user.parts[-1].value

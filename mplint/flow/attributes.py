@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mplint.flow.classes import self_class, setattr_name, takes_class
+from mplint.flow.classes import self_class, stored_name, stored_on, takes_class
 from mplint.flow.containers import CONTAINER_METHODS
 from mplint.flow.frames import may_be_same
 from mplint.flow.part import Part
@@ -127,7 +127,7 @@ class Attributes(Part):
         frame = self.frames.make(owner.scope, None, owner.closure, None)
         found: Values = {}
         for value, trail in self.flow.values(owner.scope.names[name], frame).items():
-            if isinstance(value, Function) and "staticmethod" not in value.scope.decorator_names():
+            if isinstance(value, Function) and "staticmethod" not in value.scope.decorator_names:
                 if takes_class(value.scope):
                     value = Bound(value, cls)
                 elif isinstance(receiver, Instance):
@@ -151,7 +151,7 @@ class Attributes(Part):
         return [
             (store, classes.frame_on(store.scope, owner))
             for ancestor in reversed(classes.ancestors(owner.cls))
-            for store in classes.own_stores(ancestor.scope).get(name, ())
+            for store in classes.own_stores(ancestor.scope, name)
         ]
 
     def outside_stores(self, owner: Value, name: str) -> list[tuple[Node, Frame]]:
@@ -187,7 +187,9 @@ class Attributes(Part):
         made = [owner.call] if owner.call else []
         if isinstance(owner, Instance):
             found += [field.text for _, field in classes.fields(owner.cls)]
-            found += [name for cls in reversed(classes.ancestors(owner.cls)) for name in classes.own_stores(cls.scope)]
+            found += [
+                name for cls in reversed(classes.ancestors(owner.cls)) for name in classes.stored_names(cls.scope)
+            ]
             found += [
                 name for cls in classes.ancestors(owner.cls) for name in cls.scope.names if self._cached(owner, name)
             ]
@@ -197,7 +199,7 @@ class Attributes(Part):
     def _cached(self, owner: Instance | Object, name: str) -> Scope | None:
         """A `cached_property` of this name. It stores its result on the instance when it is first read."""
         method = self.flow.classes.method(owner.cls, name) if isinstance(owner, Instance) else None
-        return method if method and method.decorators and "cached_property" in method.decorator_names() else None
+        return method if method and method.decorators and "cached_property" in method.decorator_names else None
 
     def stored(self, owner: Instance | Object, name: str) -> Values:
         """What is in the object's own `__dict__` under this name, which is what pickle takes. Scalars are left out."""
@@ -261,12 +263,4 @@ def _is_scalar_parameter(value: Node) -> bool:
 
 
 def is_property(method: Scope) -> bool:
-    return bool(method.decorators) and not _PROPERTIES.isdisjoint(method.decorator_names())
-
-
-def stored_name(store: Node) -> str:
-    return store.text if store.op is Op.STORE else setattr_name(store)
-
-
-def stored_on(store: Node) -> Node:
-    return store.parts[1 if store.op is Op.CALL else 0]
+    return bool(method.decorators) and not _PROPERTIES.isdisjoint(method.decorator_names)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mplint.flow.part import Part
 from mplint.flow.solver import query
 from mplint.flow.values import Class, External, Frame, Instance, Member, Value
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.syntax.facts import Module, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.flow.engine import Flow
@@ -21,8 +20,8 @@ _RECORD_BASES = frozenset({"NamedTuple", "BaseModel", "Struct"})
 class Classes(Part):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
-        self._stores: dict[Scope, dict[str, list[Node]]] = {}
-        self._methods: dict[Scope, list[Scope]] = {}
+        self._stores: dict[tuple[Scope, str], list[Node]] = {}
+        self._stored_names: dict[Scope, list[str]] = {}
 
     @query
     def lineage(self, cls: Class) -> dict[Class | External, None]:
@@ -82,26 +81,29 @@ class Classes(Part):
         return binding.parts[0].body if binding and binding.op is Op.BIND else None
 
     def methods(self, cls: Scope) -> list[Scope]:
-        """The class's functions, and those nested in them."""
-        if cls not in self._methods:
-            self._methods[cls] = [s for s in cls.module.scopes if s.is_function and s.is_within(cls)]
-        return self._methods[cls]
+        return [child for child in cls.children if child.is_function]
 
-    def own_stores(self, cls: Scope) -> dict[str, list[Node]]:
-        """By attribute, each `self.x = ...` and `setattr(self, "x", ...)` in the class."""
-        if cls not in self._stores:
-            found = self._stores[cls] = {}
-            for method in self.methods(cls):
-                for target, name, store in stores_in(method):
-                    if self_class(target) is cls:
-                        found.setdefault(name, []).append(store)
-        return self._stores[cls]
+    def own_stores(self, cls: Scope, name: str) -> list[Node]:
+        """Each `self.name = ...` and `setattr(self, "name", ...)` in the class."""
+        if (cls, name) not in self._stores:
+            stores = stores_named(cls.module, name)
+            self._stores[cls, name] = [store for store in stores if self_class(stored_on(store)) is cls]
+        return self._stores[cls, name]
+
+    def stored_names(self, cls: Scope) -> list[str]:
+        """Every attribute that the class stores in that way."""
+        if cls not in self._stored_names:
+            cls.module.bodies.lower_stores(cls)
+            nodes = (node for scope in cls.lowered() for op in (Op.STORE, Op.CALL) for node in scope.by_op.get(op, ()))
+            stores = (node for node in nodes if stored_name(node) and self_class(stored_on(node)) is cls)
+            self._stored_names[cls] = list(dict.fromkeys(map(stored_name, stores)))
+        return self._stored_names[cls]
 
     def fields(self, cls: Class) -> list[tuple[Class, Node]]:
         """The fields that a dataclass or the like takes as arguments, in order."""
         ancestors = self.ancestors(cls)
         by_base = any(name.rpartition(".")[2] in _RECORD_BASES for name in self.library_bases(cls))
-        records = [c for c in reversed(ancestors) if by_base or _RECORD_DECORATORS & set(c.scope.decorator_names())]
+        records = [c for c in reversed(ancestors) if by_base or _RECORD_DECORATORS & set(c.scope.decorator_names)]
         if not records or "__init__" in cls.scope.names:
             return []
         return list({field.text: (record, field) for record in records for field in record.scope.params}.values())
@@ -133,13 +135,20 @@ class Classes(Part):
         return self.frames.open(scope)
 
 
-def stores_in(scope: Scope) -> Iterator[tuple[Node, str, Node]]:
-    """Each store of an attribute, with its object and name. The value is the store's last part."""
-    for store in scope.nodes(Op.STORE):
-        yield store.parts[0], store.text, store
-    for call in scope.nodes(Op.CALL):
-        if name := setattr_name(call):
-            yield call.parts[1], name, call
+def stores_named(module: Module, name: str) -> list[Node]:
+    """Each store of this attribute, on any object. The value is the store's last part."""
+    calls = [user for text in module.named(name, Op.CONST, "setattr") for user in text.users]
+    by_name = [call for call in calls if setattr_name(call) == name]
+    stores = module.named(name, Op.STORE)
+    return sorted([*stores, *by_name], key=lambda store: store.order) if by_name else stores
+
+
+def stored_name(store: Node) -> str:
+    return store.text if store.op is Op.STORE else setattr_name(store)
+
+
+def stored_on(store: Node) -> Node:
+    return store.parts[1 if store.op is Op.CALL else 0]
 
 
 def setattr_name(call: Node) -> str:
@@ -150,11 +159,11 @@ def setattr_name(call: Node) -> str:
 def self_parameter(method: Scope) -> Node | None:
     if method.owner is None or not method.params or method.params[0].value:
         return None
-    return None if "staticmethod" in method.decorator_names() else method.params[0]
+    return None if "staticmethod" in method.decorator_names else method.params[0]
 
 
 def takes_class(method: Scope) -> bool:
-    return "classmethod" in method.decorator_names() or method.name in ("__new__", "__init_subclass__")
+    return "classmethod" in method.decorator_names or method.name in ("__new__", "__init_subclass__")
 
 
 def self_class(node: Node) -> Scope | None:

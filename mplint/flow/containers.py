@@ -258,7 +258,7 @@ class Containers(Part):
             # `zip(*rows)` transposes, so any item of any row may be anywhere.
             yield from (Slot(..., argument._replace(unpacked=2)) for argument in arguments if argument.keyword == "*")
         elif owner.recipe == "enumerate row" and arguments:
-            yield Slot(0, Argument("", site.module.nodes[0], frame))
+            yield Slot(0, Argument("", site.module.nothing, frame))
             yield Slot(1, arguments[0]._replace(unpacked=1))
 
     def _mutation_slots(self, owner: Container, mutation: Node, frame: Frame) -> Iterator[Slot]:

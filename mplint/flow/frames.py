@@ -67,7 +67,7 @@ class Frames:
 
     def by_user(self, site: Node) -> Call:
         """A call from outside the project, with any arguments."""
-        frame, nothing = self.open(site.scope), site.module.nodes[0]
+        frame, nothing = self.open(site.scope), site.module.nothing
         return Call(site, frame, (Argument("*", nothing, frame), Argument("**", nothing, frame)), Caller.USER)
 
     def blind(self, scope: Scope) -> Frame:

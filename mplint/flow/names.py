@@ -26,7 +26,7 @@ class Names(Part):
     def bindings(self, module: Module, name: str) -> list[Node]:
         """What a global holds once its module is imported, and what functions assign to it."""
         last = module.top.names.get(name)
-        return [*filter(None, [last]), *(node for node in module.named(name, Op.BIND) if node.value)]
+        return [*filter(None, [last]), *(node for node in module.global_bindings(name) if node.value)]
 
     def _defined(self, module: Module, name: str) -> Values:
         found: Values = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,7 +21,6 @@ RARE = 3
 BASE_BUDGET_BYTES, BUDGET_SHARE, MAX_SEARCH_BYTES = 200_000, 0.005, 120_000
 _SMALL_FILE_BYTES = 20_000
 
-_STAR_IMPORT = r"import\s*\*"
 _DEFINITION = r"{}\b(?:(?<=def {})|(?<=class {})|(?<=^{})\s*[=:])"
 _USE = r"{}\b(?<!\w{})(?<!def {})(?<!class {})"
 #: Not just imported, extended, or named as a type.
@@ -114,7 +114,7 @@ class Search:
         is_strict = by_star and self.is_large and not is_package
         if index.mentions(module, name) and (not is_strict or module in index.search(name, _DEFINITION)):
             return True
-        if not index.matching([module], _STAR_IMPORT):
+        if not index.has_star_import(module):
             return False
         sources = index.search(name, _DEFINITION) if self.is_large else index.files(name)
         folder = f"{module.parent}{os.sep}"
@@ -146,7 +146,7 @@ class Search:
             for module in found:
                 stem = module.parent.name if module.stem == "__init__" else module.stem
                 if len(found) < MAX_FILES:
-                    found += [user for user in self._index.search(stem, rf"{{}}\s+{_STAR_IMPORT}") if user not in found]
+                    found += [user for user in self._index.star_importers(stem) if user not in found]
         return self._exporters[path]
 
     def _may_import(self, user: Path, module: Path) -> bool:
@@ -176,5 +176,5 @@ class Search:
 
 
 def _by_nearness(paths: list[Path], origin: Path) -> list[Path]:
-    folders = [f"{folder}{os.sep}" for folder in origin.parents]
+    folders = list(itertools.accumulate(name + os.sep for name in str(origin).split(os.sep)[:-1]))
     return sorted(paths, key=lambda path: -sum(map(str(path).startswith, folders)))

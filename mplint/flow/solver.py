@@ -160,7 +160,9 @@ class Solver:
             self._running.pop()
         old = cell.answers
         if old:
-            answers = {**old, **{answer: detail for answer, detail in answers.items() if answer not in old}}
+            if not (new := {answer: detail for answer, detail in answers.items() if answer not in old}):
+                return
+            answers = old | new
         if len(answers) > MAX_ALIKE:
             answers = _capped(answers, MAX_VALUES * self._factor)
         if len(answers) > len(old):

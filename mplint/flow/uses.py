@@ -143,7 +143,7 @@ class Uses(Part):
                     (read, box, cost) for read, cost in self._attribute_reads(user.parts[0], user.text, may_jump)
                 )
             elif (op is Op.RETURN or op is Op.YIELD) and may_jump:
-                is_manager = any("contextmanager" in name for name in user.scope.decorator_names())
+                is_manager = any("contextmanager" in name for name in user.scope.decorator_names)
                 yield from self._returned(user, (..., *box) if op is Op.YIELD and not is_manager else box, walk)
 
     def _through_attribute(self, node: Node, read: Node, box: _Box) -> Iterator[_Step]:
@@ -206,7 +206,7 @@ class Uses(Part):
             reads = self._attribute_reads(container.parts[0], container.text, may_jump)
             yield from ((read, box, cost) for read, cost in reads)
         elif container.op is Op.NAME:
-            bindings = container.parts or container.module.named(container.text, Op.BIND)
+            bindings = container.parts or container.module.global_bindings(container.text)
             yield from ((binding, box, 0) for binding in bindings)
 
     def _returned(self, statement: Node, box: _Box, walk: _Walk) -> Iterator[_Step]:
@@ -332,8 +332,11 @@ def calls_of(callee: Node) -> list[Node]:
 
 def attribute_nodes(module: Module, name: str) -> list[Node]:
     """Each `x.name` and `getattr(x, "name")`."""
-    fetched = [call for read in module.named("getattr", Op.NAME) for call in calls_of(read)]
-    return [*module.named(name, Op.ATTR), *(call for call in fetched if call.parts[2:] and call.parts[2].value == name)]
+    calls = [
+        user for text in module.named(name, Op.CONST, "getattr") for user in text.users if user.parts[2:3] == [text]
+    ]
+    fetched = [call for call in calls if call.op is Op.CALL and call.parts[0].dotted == "getattr"]
+    return [*module.named(name, Op.ATTR), *fetched]
 
 
 def _via(made: Call) -> tuple[Node, ...]:

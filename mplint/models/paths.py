@@ -115,7 +115,7 @@ class Use:
         star, name, unpacked = text[: len(text) - len(path)], path.removesuffix("[]"), path.endswith("[]")
         if name == "...":
             return [a._replace(unpacked=a.unpacked + unpacked) for a in extra_arguments(self.call, self.params)]
-        unknown = Argument(star, self.call.site.module.nodes[0], self.call.frame)
+        unknown = Argument(star, self.call.site.module.nothing, self.call.frame)
         calls, params = [self.call], self.params
         if name not in params and self.subject and name in self.objects.model(self.subject).params:
             calls, params = list(self.objects.constructions(self.subject)), self.objects.model(self.subject).params

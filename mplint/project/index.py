@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from mplint.project.tree import Project
@@ -22,7 +22,10 @@ _CLASS = re.compile(rb"class\s+([\w\x80-\xff]+)\s*(?:\[[^\]]*\]\s*)?\(((?:[^()]|
 _DEFINITIONS = (re.compile(rb"def +([\w\x80-\xff]+)"), re.compile(rb"class +([\w\x80-\xff]+)"))
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _OUTSIDE_STORE = r"""{}(?:(?<=\.{})(?<!\bself\.{})[\w., ]*[:=](?!=)|(?<=, ['"]{})['"],)"""
+_STAR_IMPORT = re.compile(rb"import\s*\*")
 _STAND_IN = "ZQ_JX"
+#: How far from its word a pattern may reach, at least.
+_CONTEXT_BYTES = 160
 #: Past this many files, a search does not pay to tell code from comments.
 _MOST_FILES_TO_STRIP = 150
 
@@ -67,10 +70,25 @@ class WordIndex:
         if name not in self._outside_stores:
             paths = self.files(name)
             is_common = len(paths) > _MOST_FILES_TO_STRIP
-            self._outside_stores[name] = is_common or any(
-                map(_matcher(_OUTSIDE_STORE, name), map(self._data.__getitem__, paths))
-            )
+            find = _Finder(_OUTSIDE_STORE, name)
+            self._outside_stores[name] = is_common or any(find(self._data[path]) >= 0 for path in paths)
         return self._outside_stores[name]
+
+    def star_importers(self, stem: str) -> list[Path]:
+        """The files that seem to import everything from a module of this name."""
+        return self._star_imports.get(stem.encode(errors="replace"), [])
+
+    def has_star_import(self, path: Path) -> bool:
+        return bool(_STAR_IMPORT.search(self._data[path]))
+
+    @functools.cached_property
+    def _star_imports(self) -> dict[bytes, list[Path]]:
+        found: dict[bytes, list[Path]] = {}
+        for path, data in self._data.items():
+            before = (data[max(star.start() - 200, 0) : star.start()] for star in _STAR_IMPORT.finditer(data))
+            for stem in {word for text in before for word in text.translate(_SEPARATORS).split()[-1:]}:
+                found.setdefault(stem, []).append(path)
+        return found
 
     def code(self, path: Path) -> bytes:
         """The file without its comments and docstrings."""
@@ -80,9 +98,13 @@ class WordIndex:
 
     def matching(self, paths: Iterable[Path], pattern: str, word: str = "") -> list[Path]:
         """Those of the files whose code matches `pattern`, with `word` in place of each `{}`."""
-        search = _matcher(pattern, word)
-        found = [path for path in paths if search(self._data[path])]
-        return found if len(found) > _MOST_FILES_TO_STRIP else [path for path in found if search(self.code(path))]
+        find = _Finder(pattern, word)
+        found = [(path, at) for path in paths if (at := find(self._data[path])) >= 0]
+        return [
+            path
+            for path, at in found
+            if len(found) > _MOST_FILES_TO_STRIP or _seems_code(self._data[path], at) or find(self.code(path)) >= 0
+        ]
 
     def search(self, word: str, pattern: str = r"{}\b") -> list[Path]:
         """The same, of all the files that mention the word."""
@@ -101,7 +123,8 @@ class WordIndex:
                 self._classes[path] = [(c.decode(errors="replace"), frozenset(_WORD.findall(b))) for c, b in listed]
             if self._classes[path]:
                 word = name.encode(errors="replace")
-                spellings = {word, *re.findall(re.escape(word) + rb" +as +(\w+)", self._data[path])}
+                after = self._data[path].split(word + b" as ")[1:]
+                spellings = {word, *(alias for text in after for alias in _WORD.findall(text[:200])[:1])}
                 found += [(path, subclass) for subclass, bases in self._classes[path] if bases & spellings]
         return found
 
@@ -118,13 +141,38 @@ class WordIndex:
 
 
 @functools.lru_cache(maxsize=4096)
-def _compiled(pattern: str, word: str) -> Callable[[bytes], object]:
-    return re.compile(pattern.replace("{}", re.escape(word)).encode(errors="replace"), re.MULTILINE).search
+def _compiled(pattern: str, word: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.replace("{}", re.escape(word)).encode(errors="replace"), re.MULTILINE)
 
 
-def _matcher(pattern: str, word: str) -> Callable[[bytes], object]:
-    """Putting a stand-in for the word into the text is far cheaper than compiling the pattern for each word."""
-    if word in pattern:
-        return _compiled(pattern, word)
-    search, old, new = _compiled(pattern, _STAND_IN), word.encode(errors="replace"), _STAND_IN.encode()
-    return lambda data: search(data.replace(old, new))
+class _Finder:
+    """Gives about where the pattern first matches, or -1.
+
+    Only the lines around the word are searched, with a stand-in for it: compiling the pattern for each word costs more.
+    """
+
+    def __init__(self, pattern: str, word: str) -> None:
+        self._word = word.encode(errors="replace") if "{}" in pattern else b""
+        self._stand_in = (word if word in pattern else _STAND_IN).encode(errors="replace")
+        self._search = _compiled(pattern, self._stand_in.decode()).search
+
+    def __call__(self, data: bytes) -> int:
+        word = self._word
+        if not word:
+            return found.start() if (found := self._search(data)) else -1
+        at = data.find(word)
+        while at >= 0:
+            start = data.rfind(b"\n", 0, max(at - _CONTEXT_BYTES, 0)) + 1
+            covered = data.find(b"\n", at) + 1 or len(data)
+            end = data.find(b"\n", covered + _CONTEXT_BYTES) + 1 or len(data)
+            window = data[start:end].replace(word, self._stand_in)
+            if found := self._search(window):
+                return start + len(window[: found.start()].replace(self._stand_in, word))
+            at = data.find(word, covered)
+        return -1
+
+
+def _seems_code(data: bytes, at: int) -> bool:
+    """A quick test that the place is in no comment or docstring."""
+    is_in_docstring = data.count(b'"""', 0, at) % 2 or data.count(b"'''", 0, at) % 2
+    return not is_in_docstring and data.find(b"#", data.rfind(b"\n", 0, at) + 1, at) < 0

@@ -24,12 +24,15 @@ class Modules:
         self._root = project.root
         self._index = index
         self._files = frozenset(project.code_files)
+        self._packages = {path.parent: path for path in project.code_files if path.name == "__init__.py"}
         self._children: dict[Path, dict[str, Path]] = {}
         for path in project.code_files:
             if path.suffix == ".py":
                 self._register(path)
+        self._names = {name for children in self._children.values() for name in children}
         self.is_installable = any(path.name in _PACKAGING for path in (*project.metadata_files, *project.code_files))
-        self._resolved: dict[tuple[Path, str], Path | None] = {}
+        self._resolved: dict[tuple[Path, str, str], Path | None] = {}
+        self._search_paths: dict[Path, list[Path]] = {}
 
     def _register(self, path: Path) -> None:
         folder, name = path.parent, path.stem
@@ -45,29 +48,31 @@ class Modules:
             path, folder, name = folder, folder.parent, folder.name
 
     def is_package(self, folder: Path) -> bool:
-        return folder / "__init__.py" in self._files
+        return folder in self._packages
 
     def file(self, module: Path) -> Path | None:
-        if module in self._files:
-            return module
-        return module / "__init__.py" if self.is_package(module) else None
+        return module if module in self._files else self._packages.get(module)
 
     def child(self, package: Path, name: str) -> Path | None:
         return self._children.get(package, {}).get(name)
 
     def top_package(self, path: Path) -> Path | None:
         """The outermost package that holds this file. A folder inside a package needs no `__init__.py`."""
-        packages = [folder for folder in path.parents if folder.is_relative_to(self._root) and self.is_package(folder)]
+        packages = [folder for folder in path.parents if self.is_package(folder)]
         return packages[-1] if packages else None
 
     def is_own_package(self, name: str) -> bool:
         """Whether the project is itself the library of this name."""
-        found = (self.child(folder, name) for folder in (self._root, self._root / "src", self._root.parent))
-        return any(package is not None and self.is_package(package) for package in found)
+        return name in self._own_packages
+
+    @functools.cached_property
+    def _own_packages(self) -> set[str]:
+        folders = {self._root, self._root / "src", self._root.parent}
+        return {package.name for package in self._packages if package.parent in folders}
 
     def resolve(self, importer: Path, dotted: str, wanted: str = "") -> Path | None:
         """The module `dotted` as `importer` sees it. `wanted` is the name taken from it, if any."""
-        key = importer.parent, f"{dotted} {wanted}"
+        key = importer, dotted, wanted
         if key not in self._resolved:
             self._resolved[key] = self._resolve(importer, dotted, wanted)
         return self._resolved[key]
@@ -77,10 +82,12 @@ class Modules:
         parts = name.split(".") if name else []
         if dots := len(dotted) - len(name):
             return self._descend(importer.parents[min(dots, len(importer.parents)) - 1], parts)
-        if not parts or parts[0] in sys.stdlib_module_names:
+        if not parts or parts[0] in sys.stdlib_module_names or parts[0] not in self._names:
             return None
         plain_folder = None
-        for folder in self._search_path(importer):
+        if importer not in self._search_paths:
+            self._search_paths[importer] = list(dict.fromkeys(self._search_path(importer)))
+        for folder in self._search_paths[importer]:
             found = self._descend(folder, parts)
             if found is None or self.file(found) == importer:
                 continue
@@ -113,9 +120,8 @@ class Modules:
     @functools.cached_property
     def _source_folders(self) -> list[Path]:
         """Where the other packages of a repository with several of them are."""
-        packages = [folder for folder in self._children if self.is_package(folder)]
-        tops = {folder.parent for folder in packages if self.top_package(folder / "_") == folder}
-        return sorted(folder for folder in tops if folder.name in ("src", "lib", "python"))
+        packages = [folder for folder in self._packages if folder.parent.name in ("src", "lib", "python")]
+        return sorted({folder.parent for folder in packages if self.top_package(folder) is None})
 
     @functools.cached_property
     def _path_edits(self) -> list[Path]:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from mplint.syntax.facts import Module, Node, Op, Range, Scope
+from mplint.syntax.facts import Node, Op, Parameter, Piece, Range, Scope
 
 #: What each name, and each `a.b` that was just stored, holds at one point of a scope.
 Bindings = dict[str, Node]
@@ -36,22 +35,34 @@ class _OpenScope:
 
 
 class Builder:
-    def __init__(self, path: Path) -> None:
-        self.module = Module(path)
-        self.here = _OpenScope(Scope("module", "<module>", None, self.module))
+    def __init__(self, piece: Piece) -> None:
+        self._piece = piece
+        self._orders = iter(piece.orders)
         self._outer: list[_OpenScope] = []
-        self.module.scopes.append(self.here.scope)
-        self.nothing = self.here.scope.definition = self.add(Op.NOTHING, NOWHERE)
-        self.nothing.body = self.here.scope
+        if piece.function is None:
+            self.here = _OpenScope(Scope("module", "<module>", None, piece.module))
+            piece.scopes.append(self.here.scope)
+            self.nothing = self.here.scope.definition = self.add(Op.NOTHING, NOWHERE)
+            self.nothing.body = self.here.scope
+        else:
+            self.here = _OpenScope(piece.module.top)
+            self.nothing = piece.module.nothing
 
-    def finish(self) -> Module:
+    def finish_module(self) -> None:
         self.here.scope.names = _names_only(self.here.bindings)
-        return self.module
 
-    def add(self, op: Op, where: Range, parts: list[Node] | None = None, text: str = "") -> Node:
-        here, nodes = self.here, self.module.nodes
-        node = Node(op, text, parts or [], here.scope, here.guard, where, len(nodes))
-        nodes.append(node)
+    def add(
+        self, op: Op, where: Range, parts: list[Node] | None = None, text: str = "", kind: type[Node] = Node
+    ) -> Node:
+        here = self.here
+        node = kind(op, text, parts or [], here.scope, here.guard, where, next(self._orders))
+        self._piece.nodes.append(node)
+        return node
+
+    def add_parameter(self, name: str, where: Range, parts: list[Node], star: str) -> Node:
+        node = self.add(Op.PARAM, where, parts, name, Parameter)
+        node.value = star
+        self.here.scope.params.append(node)
         return node
 
     def push_guard(self, op: Op, *parts: Node) -> None:
@@ -123,7 +134,7 @@ class Builder:
     def loop(self, head: Node) -> Iterator[None]:
         """A read of a value from before the loop also gets what the last round left."""
         here = self.here
-        guard, start = here.guard, len(self.module.nodes)
+        guard, start = here.guard, self._piece.orders[len(self._piece.nodes)]
         here.bindings = _names_only(here.bindings)
         before = dict(here.bindings)
         self.push_guard(Op.LOOP, head)
@@ -151,19 +162,22 @@ class Builder:
                 here.bindings[name] = before[name]
         here.guard, here.comprehension_names = guard, outer_names
 
-    @contextlib.contextmanager
-    def scope(self, kind: str, definition: Node) -> Iterator[Scope]:
-        scope = definition.body = Scope(kind, definition.text, self.here.scope, self.module)
+    def scope(self, kind: str, definition: Node) -> contextlib.AbstractContextManager[Scope]:
+        scope = definition.body = Scope(kind, definition.text, self.here.scope, self._piece.module)
         scope.definition = definition
-        self.module.scopes.append(scope)
+        self._piece.scopes.append(scope)
+        return self.inside(scope)
+
+    @contextlib.contextmanager
+    def inside(self, scope: Scope) -> Iterator[Scope]:
         self._outer.append(self.here)
         inner = self.here = _OpenScope(scope)
         yield scope
         self.here = self._outer.pop()
-        if kind == "class":
+        if scope.kind == "class":
             scope.names = _names_only(inner.bindings)
         for free in inner.free:
-            self._resolve(free, inner, definition)
+            self._resolve(free, inner, scope.definition)
 
     def _resolve(self, free: _FreeName, inner: _OpenScope, definition: Node) -> None:
         read, here = free.read, self.here

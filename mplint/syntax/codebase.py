@@ -14,6 +14,7 @@ from mplint.project.tree import Project
 from mplint.reading import SourceError
 from mplint.syntax.facts import Module, Node
 from mplint.syntax.limits import UnreadableCodeError
+from mplint.syntax.pieces import Pieces
 
 if TYPE_CHECKING:
     from mplint.syntax.workers import Workers
@@ -35,8 +36,8 @@ class Codebase:
         self.project = project
         self.index = WordIndex(project)
         self.modules = Modules(project, self.index)
-        #: Why each file that was asked for could not be lowered.
-        self.errors: dict[Path, tuple[Span | None, str]] = {}
+        self._pieces: dict[Path, Pieces] = {}
+        self._errors: dict[Path, tuple[Span | None, str]] = {}
         self.latest: Path | None = None
         self._jobs, self._store, self._progress = jobs, store, progress
         self._loaded: dict[Path, Module | None] = {}
@@ -50,8 +51,24 @@ class Codebase:
 
     def lower_all(self) -> None:
         """Lower every file ahead of time. No answer changes, but every unreadable file comes to light."""
-        list(self.each(self.project.code_files))
+        for module in self.each(self.project.code_files):
+            self._pieces[module.path].lower_all()
         self._read.clear()
+
+    def errors(self, verified: Iterable[Path]) -> dict[Path, tuple[Span | None, str]]:
+        """Why files could not be lowered. In those to be `verified`, functions that nothing needed count too."""
+        for path in verified:
+            if path in self._pieces:
+                self._pieces[path].verify()
+        for path, pieces in self._pieces.items():
+            if pieces.error:
+                self._note_error(path, pieces.error)
+        return self._errors
+
+    def save(self) -> None:
+        for path, pieces in self._pieces.items():
+            if self._store and pieces.has_grown:
+                self._store.put(_key(self.project.source(path).text), pieces.saved())
 
     def module(self, path: Path) -> Module | None:
         self._read.add(path)
@@ -115,27 +132,25 @@ class Codebase:
 
     def _load(self, path: Path) -> Module | None:
         try:
-            source = self.project.source(path)
+            text = self.project.source(path).text
         except SourceError as error:
-            self.errors[path] = None, error.cause
+            self._errors[path] = None, error.cause
             return None
-        if cached := self._cached(path, source.text):
-            del self._stored[path]
-            return Module.decode(path, cached)
-        if encoded := self._workers and self._workers.take(path):
-            module = Module.decode(path, encoded)
-        else:
-            from mplint.syntax.parse import lower
+        cached = self._cached(path, text)
+        from_worker = None if cached or not self._workers else self._workers.take(path)
+        del self._stored[path]
+        try:
+            pieces = Pieces(path, text, cached or from_worker or b"", will_save=self._store is not None)
+        except UnreadableCodeError as error:
+            self._note_error(path, error)
+            return None
+        pieces.has_grown |= bool(from_worker)
+        self._pieces[path] = pieces
+        return pieces.module
 
-            try:
-                module = lower(path, source.text)
-            except UnreadableCodeError as error:
-                self.errors[path] = source.span(error.line, error.column, error.line, error.column), error.cause
-                return None
-            module.link()
-        if self._store:
-            self._store.put(_key(source.text), encoded or module.encode())
-        return module
+    def _note_error(self, path: Path, error: UnreadableCodeError) -> None:
+        place = self.project.source(path).span(error.line, error.column, error.line, error.column)
+        self._errors[path] = place, error.cause
 
 
 def _key(text: str) -> str:

@@ -6,13 +6,12 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import libcst as cst
 
 from mplint.syntax.builder import Builder
-from mplint.syntax.facts import SCALAR, Literal, Node, Op, Range
+from mplint.syntax.facts import SCALAR, Literal, Node, Op, Piece, Range
 from mplint.syntax.positions import Positions
 
 _KEYWORD_CONSTANTS = {"None": None, "True": True, "False": False}
@@ -42,8 +41,8 @@ _TYPE_NAME = re.compile(r"(?:Optional\[)?([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)(?:\]|
 
 
 class ExpressionLowering:
-    def __init__(self, path: Path, positions: Positions) -> None:
-        self.graph = Builder(path)
+    def __init__(self, piece: Piece, positions: Positions) -> None:
+        self.graph = Builder(piece)
         self.at = positions.of
         self._lower_expression: dict[type, Callable[[Any], Node]] = {
             cst.Name: self._name,
@@ -112,9 +111,7 @@ class ExpressionLowering:
 
     def declare_parameters(self, parameters: list[tuple[cst.Param, str, list[Node]]]) -> None:
         for param, kind, parts in parameters:
-            node = self.graph.add(Op.PARAM, self.at(param.name), parts, param.name.value)
-            node.value = kind
-            self.graph.here.scope.params.append(self.graph.declare(node))
+            self.graph.declare(self.graph.add_parameter(param.name.value, self.at(param.name), parts, kind))
 
     def types(self, annotation: cst.Annotation | None) -> Node:
         """The classes that an annotation allows, looking through `Optional`, unions and quotes."""

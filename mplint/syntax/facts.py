@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 Literal = None | bool | int | float | str
 Range = tuple[int, int, int, int]  # line from 1 and column from 0, for the start and the end
 #: The text of the NOTHING node that stands for an annotation such as `int` or `str | None`.
 SCALAR = "scalar"
+_ROOM = 1 << 24
 
 
 class Op(IntEnum):
@@ -114,18 +115,40 @@ class Node:
         return f"<{self.op.name} {self.text or self.value!r} {self.module.path.name}:{self.range[0]}>"
 
 
+class Parameter(Node):
+    """Its users are in its function's body, which may not be lowered yet."""
+
+    __slots__ = ("_users",)
+
+    @property
+    def users(self) -> list[Node]:
+        if self.scope.body_row:
+            self.scope.module.bodies.lower(self.scope)
+        return self._users
+
+    @users.setter
+    def users(self, users: list[Node]) -> None:
+        self._users = users
+
+
 class Scope:
     """A module, class, function or lambda. A comprehension is part of the scope around it."""
 
     __slots__ = (
         "annotation",
+        "body_row",
         "by_op",
+        "children",
+        "decorator_names",
         "decorators",
         "definition",
+        "enclosing_function",
+        "is_function",
         "kind",
         "module",
         "name",
         "names",
+        "owner",
         "params",
         "parent",
     )
@@ -135,6 +158,13 @@ class Scope:
         self.name = name
         self.parent = parent
         self.module = module
+        self.is_function = kind in ("function", "lambda")
+        #: The class whose body defines this function.
+        self.owner = parent if self.is_function and parent and parent.kind == "class" else None
+        self.enclosing_function: Scope | None = parent and (parent if parent.is_function else parent.enclosing_function)
+        #: While the function's body is not lowered, the row of its `def`.
+        self.body_row = 0
+        self.children: list[Scope] = []
         self.definition: Node
         #: A function's parameters, or the annotated fields of a class.
         self.params: list[Node] = []
@@ -142,36 +172,33 @@ class Scope:
         self.names: dict[str, Node] = {}
         #: The call that applies each decorator, innermost first.
         self.decorators: list[Node] = []
+        #: The last name of each: `no_grad` for `@torch.no_grad()`.
+        self.decorator_names: Sequence[str] = ()
         self.annotation: Node | None = None
         self.by_op: dict[Op, list[Node]] = {}
 
     def nodes(self, op: Op) -> list[Node]:
+        if self.body_row:
+            self.module.bodies.lower(self)
         return self.by_op.get(op, [])
 
-    @property
-    def is_function(self) -> bool:
-        return self.kind in ("function", "lambda")
+    def walk(self) -> Iterator[Scope]:
+        """This scope and all those inside it."""
+        if self.body_row:
+            self.module.bodies.lower(self)
+        yield self
+        for child in self.children:
+            yield from child.walk()
 
-    @property
-    def owner(self) -> Scope | None:
-        """The class whose body defines this function."""
-        return self.parent if self.is_function and self.parent and self.parent.kind == "class" else None
-
-    @property
-    def enclosing_function(self) -> Scope | None:
-        scope = self.parent
-        while scope is not None and not scope.is_function:
-            scope = scope.parent
-        return scope
+    def lowered(self) -> Iterator[Scope]:
+        """The same, but for those in bodies that nothing has needed yet."""
+        yield self
+        for child in self.children:
+            yield from child.lowered()
 
     @property
     def qualified_name(self) -> str:
         return self.name if not self.parent or not self.parent.parent else f"{self.parent.qualified_name}.{self.name}"
-
-    def decorator_names(self) -> list[str]:
-        """The last name of each decorator: `no_grad` for `@torch.no_grad()`."""
-        applied = (call.parts[0] for call in self.decorators)
-        return [(node.parts[0] if node.op is Op.CALL else node).text for node in applied]
 
     def is_within(self, other: Scope) -> bool:
         scope: Scope | None = self
@@ -183,90 +210,89 @@ class Scope:
         return f"<{self.kind} {self.qualified_name} {self.module.path.name}>"
 
 
+class Bodies(Protocol):
+    """Lowers the bodies of a module's outermost functions. What is found never depends on which came first."""
+
+    def lower(self, function: Scope) -> None: ...
+
+    def lower_with(self, word: str, op: Op | None, beside: str = "") -> None: ...
+
+    def lower_stores(self, cls: Scope) -> None:
+        """The methods that may set an attribute of `self`."""
+
+
 class Module:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, bodies: Bodies) -> None:
         self.path = path
-        self.nodes: list[Node] = []
-        self.scopes: list[Scope] = []
+        self.bodies = bodies
+        self.top: Scope
+        #: Stands for an absent default or annotation.
+        self.nothing: Node
         self._by_text: dict[str, list[Node]] = {}
+        self._named: dict[tuple[str, Op, str], list[Node]] = {}
 
-    @property
-    def top(self) -> Scope:
-        return self.scopes[0]
+    def named(self, text: str, op: Op, beside: str = "") -> list[Node]:
+        """The nodes of one kind with this text. An import is found by the name that it takes, a string by its value.
 
-    def named(self, text: str, op: Op) -> list[Node]:
-        """The nodes of one kind with this text. An import is found by the name that it takes."""
-        return [node for node in self._by_text.get(text, ()) if node.op is op]
+        With `beside`, those in functions that do not mention that word may be missing: the caller must not want them.
+        """
+        found = self._named.get((text, op, beside))
+        if found is None:
+            self.bodies.lower_with(text, op, "import" if op is Op.IMPORT else beside)
+            found = [node for node in self._by_text.get(text, ()) if node.op is op]
+            found.sort(key=_order)
+            self._named[text, op, beside] = found
+        return found
 
-    def link(self) -> None:
-        """Add the look-up tables and the links from each node to its users."""
+    def global_bindings(self, name: str) -> list[Node]:
+        """The assignments to a global, at module level and in functions."""
+        return [node for node in self.named(name, Op.BIND, "global") if node.value or node.scope is self.top]
+
+    def imports(self) -> list[Node]:
+        self.bodies.lower_with("import", None)
+        return sorted((node for scope in self.top.lowered() for node in scope.by_op.get(Op.IMPORT, ())), key=_order)
+
+    def link(self, piece: Piece) -> None:
+        """Add the piece to the look-up tables, and link each of its nodes to its users."""
+        if piece.function is None:
+            self.top, self.nothing = piece.scopes[0], piece.nodes[0]
+        for scope in piece.scopes:
+            if scope.parent:
+                scope.parent.children.append(scope)
+            if applied := [call.parts[0] for call in scope.decorators]:
+                scope.decorator_names = [(node.parts[0] if node.op is Op.CALL else node).text for node in applied]
         by_text = self._by_text
-        for node in self.nodes:
+        for node in piece.nodes:
             for part in node.parts:
                 part.users.append(node)
-            node.scope.by_op.setdefault(node.op, []).append(node)
-            if node.op is Op.IMPORT:
-                by_text.setdefault(str(node.value or node.text.rpartition(".")[2]), []).append(node)
-            elif node.text:
-                by_text.setdefault(node.text, []).append(node)
-        self.nodes[0].users.clear()
-
-    def encode(self) -> bytes:
-        number = {scope: index for index, scope in enumerate(self.scopes)}
-        scopes = [
-            (
-                scope.kind,
-                scope.name,
-                number[scope.parent] if scope.parent else None,
-                scope.definition.order,
-                [param.order for param in scope.params],
-                {name: binding.order for name, binding in scope.names.items()},
-                [call.order for call in scope.decorators],
-                scope.annotation.order if scope.annotation else None,
-            )
-            for scope in self.scopes
-        ]
-        nodes = [
-            (
-                node.op,
-                node.text,
-                [part.order for part in node.parts],
-                number[node.scope],
-                node.guard.order if node.guard else 0,
-                node.range,
-                node.keywords or node.value,
-            )
-            for node in self.nodes
-        ]
-        return json.dumps([scopes, nodes], separators=(",", ":")).encode()
-
-    @classmethod
-    def decode(cls, path: Path, data: bytes) -> Module:
-        module = cls(path)
-        scopes, nodes = module.scopes, module.nodes
-        scope_rows: list[Any]
-        scope_rows, node_rows = json.loads(data)
-        for kind, name, parent, *_ in scope_rows:
-            scopes.append(Scope(kind, name, None if parent is None else scopes[parent], module))
-        for order, (op, text, _, scope, guard, where, extra) in enumerate(node_rows):
-            node = Node(_OPS[op], text, [], scopes[scope], nodes[guard] if guard else None, tuple(where), order)
-            if type(extra) is list:
-                node.keywords = tuple(extra)
-            else:
-                node.value = extra
-            nodes.append(node)
-        for node, row in zip(nodes, node_rows, strict=True):
-            if row[2]:
-                node.parts = [nodes[part] for part in row[2]]
-        for scope, (*_, definition, params, names, decorators, annotation) in zip(scopes, scope_rows, strict=True):
-            scope.definition = nodes[definition]
-            scope.definition.body = scope
-            scope.params = [nodes[param] for param in params]
-            scope.names = {name: nodes[binding] for name, binding in names.items()}
-            scope.decorators = [nodes[call] for call in decorators]
-            scope.annotation = nodes[annotation] if annotation else None
-        module.link()
-        return module
+            op, text = node.op, node.text
+            node.scope.by_op.setdefault(op, []).append(node)
+            if op is _IMPORT:
+                text = str(node.value or text.rpartition(".")[2])
+            elif op is _CONST and type(node.value) is str:
+                text = node.value
+            if text:
+                by_text.setdefault(text, []).append(node)
+        self.nothing.users.clear()
 
 
-_OPS = {op.value: op for op in Op}
+class Piece:
+    """The nodes and scopes that are made at one time: a module's outline, or the body of a function."""
+
+    def __init__(self, module: Module, function: Scope | None) -> None:
+        self.module = module
+        self.function = function
+        self.nodes: list[Node] = []
+        self.scopes: list[Scope] = []
+        #: The `order` of each node. The outline leaves room for the bodies.
+        self.orders = range(0, _ROOM**2, _ROOM)
+        if function is not None:
+            self.orders = range([function.definition, *function.params][-1].order + 1, _ROOM**2)
+
+    def surroundings(self) -> tuple[list[Node], list[Scope]]:
+        """All that the piece can refer to outside itself."""
+        return ([self.module.nothing, *self.function.params], [self.function]) if self.function else ([], [])
+
+
+_IMPORT, _CONST = Op.IMPORT, Op.CONST
+_order = operator.attrgetter("order")

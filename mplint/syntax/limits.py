@@ -35,6 +35,8 @@ def _blank(match: re.Match[str]) -> str:
 
 
 def check_depth(source: str) -> None:
+    if len(source) < MAX_CHAIN and sum(map(source.count, "([{")) <= MAX_BRACKET_DEPTH:
+        return
     code = _TEXT.sub(_blank, source)
     chain = 0  # the depth of the tree here: operators so far in this expression and those around it
     outer_chains: list[int] = []

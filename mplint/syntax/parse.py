@@ -5,30 +5,35 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from pathlib import Path
+from collections.abc import Container
 
 import libcst as cst
 
-from mplint.syntax.facts import Module
+from mplint.syntax.facts import Piece
 from mplint.syntax.limits import UnreadableCodeError, check_depth
+from mplint.syntax.outline import Excerpt
 from mplint.syntax.positions import Positions
 from mplint.syntax.statements import Lowering
 
 _PYTHON_2 = re.compile(r"""^\s*(?:print|exec)\s+[^\s(=]|\bur['"]|<>|\b0\d+\b|\d+L\b""")
 
 
-def lower(path: Path, text: str) -> Module:
-    """The facts of a module, not yet linked. Call it through `with_deep_stack`."""
+def lower(excerpt: Excerpt, piece: Piece, without_body: Container[int] = ()) -> None:
+    """Fill an empty piece, not yet linked. Call it through `with_deep_stack`."""
+    tree = parse(excerpt.text)
+    Lowering(piece, Positions(tree, excerpt), without_body).lower(tree)
+
+
+def parse(text: str) -> cst.Module:
     if "\0" in text:
         raise UnreadableCodeError("it contains a NUL byte", text.count("\n", 0, text.index("\0")) + 1)
     check_depth(text)
     try:
-        tree = cst.parse_module(text)
+        return cst.parse_module(text)
     except cst.ParserSyntaxError as error:
         raise _syntax_error(text, error) from None
     except (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
         raise UnreadableCodeError(f"invalid syntax ({error})") from None
-    return Lowering(path, Positions(tree, text)).module(tree)
 
 
 def _syntax_error(text: str, error: cst.ParserSyntaxError) -> UnreadableCodeError:

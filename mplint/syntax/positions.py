@@ -13,6 +13,7 @@ from typing import Any
 import libcst as cst
 
 from mplint.syntax.facts import Range
+from mplint.syntax.outline import Excerpt
 
 # For each kind of node, its fields in source order. A quoted entry is a token of the node itself.
 _LAYOUTS = {
@@ -98,8 +99,9 @@ _EXPRESSIONS = {kind for kind in _STEPS if issubclass(kind, cst.BaseExpression)}
 
 
 class Positions:
-    def __init__(self, tree: cst.Module, text: str) -> None:
-        self._text = text
+    def __init__(self, tree: cst.Module, excerpt: Excerpt) -> None:
+        self._text = text = excerpt.text
+        self._rows = excerpt.rows
         self._cursor = 0
         self._token_starts: list[int] = []
         self._offsets: dict[int, tuple[int, int]] = {}
@@ -112,7 +114,7 @@ class Positions:
         starts = self._line_starts
         line = bisect.bisect(starts, start)
         end_line = line if end < starts[line] else bisect.bisect(starts, end)
-        return line, start - starts[line - 1], end_line, end - starts[end_line - 1]
+        return self._rows[line - 1], start - starts[line - 1], self._rows[end_line - 1], end - starts[end_line - 1]
 
     def _walk(self, node: Any) -> None:
         kind = type(node)

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import libcst as cst
 
 from mplint.syntax.builder import NOWHERE, Bindings
 from mplint.syntax.expressions import ExpressionLowering
-from mplint.syntax.facts import Module, Node, Op
+from mplint.syntax.facts import Node, Op, Piece
 from mplint.syntax.positions import Positions
 
 _NEVER_RETURN = {"sys.exit", "exit", "quit", "os._exit", "pytest.skip", "self.skipTest"}
 
 
 class Lowering(ExpressionLowering):
-    def __init__(self, path: Path, positions: Positions) -> None:
-        super().__init__(path, positions)
+    def __init__(self, piece: Piece, positions: Positions, without_body: Container[int]) -> None:
+        super().__init__(piece, positions)
+        self._function_of_body = piece.function
+        #: The rows of the functions whose bodies are left for later.
+        self._without_body = without_body
         #: For each open loop, the bindings at each `break` and `continue`.
         self._jumps: list[list[Bindings]] = []
         self._lower_statement: dict[str, Callable[[Any], bool]] = {
@@ -44,12 +46,18 @@ class Lowering(ExpressionLowering):
             **dict.fromkeys(("Global", "Nonlocal"), self._declaration),
         }
 
-    def module(self, tree: cst.Module) -> Module:
-        self._block(tree)
+    def lower(self, tree: cst.Module) -> None:
+        if self._function_of_body is None:
+            self._block(tree)
+            self.graph.finish_module()
+        else:
+            with self.graph.inside(self._function_of_body) as function:
+                for param in function.params:
+                    self.graph.declare(param)
+                self._block(tree.body[0].body)
         # The tables make this object cyclic, and the collector is off: free the positions now.
         self._lower_statement.clear()
         self._lower_expression.clear()
-        return self.graph.finish()
 
     def _block(self, block: Any) -> bool:
         for statement in block.body:
@@ -78,9 +86,7 @@ class Lowering(ExpressionLowering):
         if graph.here.scope.kind == "class" and isinstance(node.target, cst.Name):
             annotation = self.types(node.annotation)
             if annotation.text != "ClassVar":
-                field = graph.add(Op.PARAM, self.at(node.target), [value, annotation], node.target.value)
-                field.value = ""
-                graph.here.scope.params.append(field)
+                graph.add_parameter(node.target.value, self.at(node.target), [value, annotation], "")
         return True
 
     def _augmented_assignment(self, node: cst.AugAssign) -> bool:
@@ -246,6 +252,7 @@ class Lowering(ExpressionLowering):
             scope.annotation = None if annotation is self.graph.nothing else annotation
             self.declare_parameters(parameters)
             self._block(node.body)
+            scope.body_row = definition.range[0] if definition.range[0] in self._without_body else 0
         self._jumps = jumps
         return self._define(definition, decorators)
 

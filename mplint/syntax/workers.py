@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from collections import OrderedDict
 from pathlib import Path
 
 from mplint.syntax.limits import UnreadableCodeError
+from mplint.syntax.pieces import Pieces
 from mplint.syntax.stack import with_deep_stack
 
 _START = "from mplint.syntax.workers import serve; serve()"
@@ -92,11 +94,11 @@ class Workers:
 
 def serve() -> None:
     """For each line, a JSON list of sources, write one line with the facts of each, separated by tabs."""
-    from mplint.syntax.parse import lower
+    importlib.import_module("mplint.syntax.parse")  # before saying that it is ready
 
     def encode(text: str) -> bytes:
         try:
-            return lower(Path(), text).encode()
+            return Pieces(Path(), text, will_save=True).saved()
         except UnreadableCodeError:
             return b""
 
