@@ -38,7 +38,7 @@ _LAYOUTS = {
     "WithItem": "item asname",
     "Try TryStar": "body handlers orelse finalbody",
     "ExceptHandler ExceptStarHandler": "type name body",
-    "FunctionDef": "decorators name type_parameters params returns body",
+    "FunctionDef": "decorators name type_parameters '(' params ')' returns body",
     "ClassDef": "decorators name type_parameters bases keywords body",
     "Decorator": "decorator",
     "Parameters": "posonly_params params star_arg kwonly_params star_kwarg",

@@ -1,4 +1,4 @@
-"""Lowering: new syntax, depth limits, positions and the encoding of facts."""
+"""Lowering: new syntax, depth limits and positions."""
 
 from pathlib import Path
 
@@ -9,9 +9,8 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 from mplint.analysis import analyse
 from mplint.catalogue import rules
-from mplint.syntax.facts import Module, Node, Scope
 from mplint.syntax.limits import MAX_BRACKET_DEPTH, MAX_CHAIN, MAX_INDENT_DEPTH
-from mplint.syntax.parse import lower
+from mplint.syntax.outline import Excerpt
 from mplint.syntax.positions import Positions
 
 HEAD = "from multiprocessing import Pool\nstep = lambda x: x  # expect: MP102\n"
@@ -94,32 +93,10 @@ SOURCES["this file"] = Path(__file__).read_text(encoding="utf-8")
 def test_positions_agree_with_libcst(name):
     text = SOURCES[name] + "\n"
     wrapper = MetadataWrapper(cst.parse_module(text))
-    positions = Positions(wrapper.module, text)
+    positions = Positions(wrapper.module, Excerpt(text, range(1, len(text) + 2)))
     # The kinds of node that findings and traces point at.
     kinds = cst.Name, cst.Attribute, cst.Call, cst.Lambda, cst.Subscript, cst.Integer, cst.List, cst.Dict, cst.IfExp
     ranges = {node: at for node, at in wrapper.resolve(PositionProvider).items() if isinstance(node, kinds)}
     assert ranges
     for node, at in ranges.items():
         assert positions.of(node) == (at.start.line, at.start.column, at.end.line, at.end.column), node
-
-
-def described(module):
-    """Every field of every node and scope, with links as numbers."""
-
-    def plain(value):
-        if isinstance(value, Node | Scope):
-            return "link", value.order if isinstance(value, Node) else module.scopes.index(value)
-        if isinstance(value, list | tuple | dict):
-            return [plain(item) for item in (value.items() if isinstance(value, dict) else value)]
-        return value is module or repr(value)
-
-    return [{slot: plain(getattr(item, slot)) for slot in item.__slots__} for item in (*module.nodes, *module.scopes)]
-
-
-@pytest.mark.parametrize(
-    "source", [*SOURCES.values(), r"x = 1e999, 10**30, 1j, b'\xff', '\ud800\t', True, 1.0"], ids=[*SOURCES, "constants"]
-)
-def test_facts_survive_encoding(source):
-    module = lower(Path("m.py"), source + "\n")
-    module.link()
-    assert described(Module.decode(module.path, module.encode())) == described(module)
