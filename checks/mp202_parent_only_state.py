@@ -39,7 +39,7 @@ def check(program: Program) -> Iterator[Finding]:
                 message = f"only the parent configures logging, so what {workers} log is lost {{fails}}"
                 advice = "configure logging in the pool's initializer too, or send records through a `QueueHandler`"
             else:
-                message = f"only the parent sets {traces.quote(read)}, so {workers} do not see this value {{fails}}"
+                message = f"only the parent sets {traces.quote(read)}, so {workers} miss this value {{fails}}"
                 advice = "pass the value to the worker as an argument, or set it in an initializer"
             way = traces.of_calls(program.worker_code(crossing).way_to(frame))
             notes = [traces.of_start(crossing), *way, (read, f"the worker uses {traces.quote(read)}")]

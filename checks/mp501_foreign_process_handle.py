@@ -3,10 +3,11 @@
 ## Why it fails
 Only the process that started a child may poll or join it: `AssertionError: can only test a child process`. A forked
 worker inherits the handle, and also any hook on stdout that uses it, so a plain `print` in the worker is enough.
-wandb below 0.13 installs such a hook.
+wandb 0.10 to 0.12 can install such a hook; in a notebook it always does.
 
 ## Not reported
-Threads of the parent; processes that the worker starts itself; calls under a test of the process id.
+Threads of the parent; processes that the worker starts itself; calls under a test of the process id; a
+library's hook where the workers write nothing.
 
 ## Fix
 None: the code has to decide what a worker does instead.
@@ -17,7 +18,7 @@ from collections.abc import Iterator
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
-from mplint.crossings.shared import SharedUse, console_hooks, may_hold, notes_for, shared_uses
+from mplint.crossings.shared import SharedUse, console_hooks, may_hold, notes_for, shared_uses, writes_to_console
 from mplint.crossings.worlds import FORK, under
 from mplint.finding import Finding
 from mplint.syntax.facts import Node
@@ -56,16 +57,13 @@ def _in_workers(program: Program) -> Iterator[Finding]:
                 )
 
 
-def _fork_after(program: Program, node: Node) -> Crossing | None:
+def _forks_after(program: Program, node: Node) -> Iterator[Crossing]:
     frame = program.flow.frames.open(node.scope)
     forks = (c for c in program.crossings if c.boundary.starts or c.boundary.of)
-    return next(
-        (
-            c
-            for c in forks
-            if not c.is_presumed and program.order.surely_precedes(node, frame, c) and under(c.settings, FORK)
-        ),
-        None,
+    return (
+        c
+        for c in forks
+        if not c.is_presumed and program.order.surely_precedes(node, frame, c) and under(c.settings, FORK)
     )
 
 
@@ -73,7 +71,7 @@ def _in_hooks(program: Program) -> Iterator[Finding]:
     traces = program.traces
     for hook, code in console_hooks(program) if program.code.index.files("is_alive") else ():
         for use in _polls(program, None, code):
-            crossing = _fork_after(program, hook)
+            crossing = next(_forks_after(program, hook), None)
             if crossing or program.is_library(hook.module):
                 yield traces.finding(
                     use.site,
@@ -88,10 +86,11 @@ def _in_hooks(program: Program) -> Iterator[Finding]:
 
 def _in_libraries(program: Program) -> Iterator[Finding]:
     traces = program.traces
-    for name, below in program.models.registry.console_hooks:
+    for name, since, below in program.models.registry.console_hooks:
         package = name.partition(".")[0]
-        for call in program.references.calls([name]) if program.targets.pins_below(package, below) else ():
-            if crossing := _fork_after(program, call):
+        has_hook = program.targets.pins_below(package, below) and not program.targets.pins_below(package, since)
+        for call in program.references.calls([name]) if has_hook else ():
+            if crossing := next((c for c in _forks_after(program, call) if writes_to_console(program, c)), None):
                 yield traces.finding(
                     call,
                     f"{package} below {below} hooks the console with code that polls its own process, which the "

@@ -23,6 +23,7 @@ from mplint.flow.values import Object
 
 _USES = {
     "file": ("read", "readline", "readlines", "readinto", "seek", "open", "extractfile", "extract", "__iter__"),
+    "archive": ("__getitem__",),
     "connection": ("execute", "executemany", "cursor", "fetchone", "fetchall", "commit"),
 }
 
@@ -42,7 +43,11 @@ def check(program: Program) -> Iterator[Finding]:
                 continue
             forks = program.where_run(crossing, use.site, use.frame, FORK)
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:
-                shared = "one offset in this file, and read each other's bytes," if tag == "file" else "this connection"
+                shared = (
+                    "this connection"
+                    if tag == "connection"
+                    else "one offset in this file, and read each other's bytes,"
+                )
                 yield traces.finding(
                     handle.call.site,
                     f"the forked workers of {traces.name(crossing)} share {shared} {{fails}}",

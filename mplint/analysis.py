@@ -45,15 +45,21 @@ def analyse(
 
     def run(program: Program) -> list[Finding]:
         found: dict[tuple[Span, str], Finding] = {}
-        # Which files matter is only known once the other rules have asked for them.
-        for code in sorted(codes, key=lambda code: (code == _UNREADABLE, code)):
+        for code in _rules_to_run(codes):
             for finding in importlib.import_module(rules()[code].module).check(program):
                 found.setdefault((finding.span, code), dataclasses.replace(finding, code=code))
         broken = {span.path for span, code in found if code == _UNREADABLE}
-        kept = (finding for finding in found.values() if finding.code == _UNREADABLE or finding.span.path not in broken)
+        kept = (f for f in found.values() if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken))
         return sorted(kept, key=lambda f: (f.span.path, f.span.cell or 0, f.span.start, f.code))
 
     return _with_program(run, project, jobs, store, exhaustive, progress)
+
+
+def _rules_to_run(codes: Collection[str]) -> list[str]:
+    """All up to the last that is wanted: rules share the work budgets, so each must have the same ones before it."""
+    # Which files matter is only known once the other rules have asked for them.
+    ordered = sorted(rules(), key=lambda code: (code == _UNREADABLE, code))
+    return ordered[: max((ordered.index(code) + 1 for code in codes), default=0)]
 
 
 def list_crossings(

@@ -28,6 +28,7 @@ from mplint.flow.values import (
     Term,
     Trail,
     Value,
+    Values,
 )
 from mplint.models.library import Models
 from mplint.syntax.facts import Node, Op
@@ -225,12 +226,19 @@ class Conditions:
         name = callees[0].name if len(callees) == 1 and isinstance(callees[0], External) else ""
         if name in _OPERATORS and arguments:
             return self._apply(name, [self.options(part, frame, given) for part in arguments])
-        if name == "builtins.hasattr" and len(arguments) == 2 and given.world.platform != "macos":
-            if f"{arguments[0].dotted}.{arguments[1].value}" in self._models.registry.names("missing-on-windows"):
+        if name == "builtins.hasattr" and len(arguments) == 2:
+            if f"{arguments[0].dotted}.{arguments[1].value}" not in self._models.registry.names("missing-on-windows"):
+                return self._has_method(self._flow.values(arguments[0], frame), str(arguments[1].value))
+            if given.world.platform != "macos":
                 return [given.world.platform != "windows"]
         elif name in ("builtins.isinstance", "torch.is_tensor") and arguments:
             return self._is_instance(Call(node, frame, ()), given)
         return self._fact(f"{name}()", given) if name else []
+
+    def _has_method(self, subjects: Values, name: str) -> Options:
+        classes = self._flow.classes
+        is_certain = subjects and all(isinstance(v, Instance) and classes.method(v.cls, name) for v in subjects)
+        return [True if is_certain else Vague.ANYTHING]
 
     def _is_instance(self, call: Call, given: Assumptions) -> Options:
         flow, (subject, *types) = self._flow, call.site.parts[1:]
@@ -247,6 +255,8 @@ class Conditions:
     def _has_type(self, value: Value, cls: Value) -> bool | None:
         if isinstance(value, Instance) and isinstance(cls, Class):
             return self._flow.classes.inherits(value.cls, cls.scope) or (False if value.call else None)
+        if isinstance(value, Instance) and isinstance(cls, External):
+            return cls.name in self._flow.classes.library_bases(value.cls) or None
         if isinstance(value, Tensor) and cls == External("torch.Tensor"):
             return value.grad != "output" or None
         kind = cls.name.removeprefix("builtins.") if isinstance(cls, External) else ""

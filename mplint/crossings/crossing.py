@@ -15,6 +15,7 @@ from mplint.flow.values import (
     UNKNOWN,
     Caller,
     Constant,
+    External,
     Frame,
     Hop,
     Instance,
@@ -99,7 +100,7 @@ class Crossing:
             v for v, trail in self.at(path).items() if self.program.conditions.allows_trail(trail, given, [self.site])
         ]
         for value in values or [MISSING]:
-            text = value.value if isinstance(value, Constant) else ...
+            text = value.value if isinstance(value, Constant) else value.name if isinstance(value, External) else ...
             yield any(
                 not is_absent(value) if pattern == "*" else text == pattern or _is_match(text, pattern)
                 for pattern in patterns

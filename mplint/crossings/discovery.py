@@ -11,6 +11,7 @@ from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import self_parameter
 from mplint.flow.uses import NEAR, calls_of
 from mplint.flow.values import (
+    UNKNOWN,
     Call,
     Caller,
     Class,
@@ -199,7 +200,7 @@ class Discovery:
 
     def iterated_by(self, user: Node, holder: Node) -> bool:
         if user.op is Op.ELEMENT:
-            return True
+            return user.value is None  # `a, b = build()` unpacks the tuple that it may also give
         names = self._registry.names("iterates")
         return user.op is Op.CALL and holder in user.parts[1:] and self._program.is_call_of(user, None, *names)
 
@@ -247,9 +248,13 @@ class Discovery:
         seen = {
             (v.cls.scope, v.call and v.call.site) for loader in loaders for v in program.contents.datasets_in(loader)
         }
+        # In an application whose loaders are all understood, the loaders that a class reaches speak for it.
+        is_open = flow.code.modules.is_installable or any(UNKNOWN in c.datasets for c in loaders if c.may_have_workers)
+        loaded = set() if is_open else {scope for scope, _ in seen}
+        loaded -= {v.cls.scope for c in loaders if c.may_have_workers for v in program.contents.datasets_in(c)}
         boundary = self._registry.for_call(_LOADER)[0]
         found: list[Crossing] = []
-        for cls in classes:
+        for cls in (cls for cls in classes if cls.scope not in loaded):
             instances = list(flow.callers.instances(cls.scope)) or (
                 [Instance(cls, None)] if self._is_usable(cls) else []
             )

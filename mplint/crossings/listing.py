@@ -8,6 +8,7 @@ from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.finding import Position, Span
 from mplint.flow.values import (
+    HIDDEN,
     UNKNOWN,
     Bound,
     Class,
@@ -100,6 +101,8 @@ def _describe(program: Program, crossings: list[Crossing]) -> ListedCrossing:
     workers = {frozenset(): "zero", frozenset({1}): "one", frozenset({2}): "many"}.get(
         frozenset(counts), "the user's choice"
     )
+    if not counts and any(HIDDEN in crossing.count_values for crossing in crossings):
+        workers = "not known"
     first = crossings[0]
     methods = tuple(sorted({setting.method for _, setting in settings}))
     return ListedCrossing(program.code.span(first.site), first.title, first.serializer, methods, workers, tuple(sent))

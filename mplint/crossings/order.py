@@ -183,13 +183,13 @@ def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
         for second in after.sites.get(scope, ())
     )
     return any(
-        (first.order < second.order and not _exclude_each_other(first, second))
+        (first.order < second.order and not exclude_each_other(first, second))
         or set(first.loops()) & set(second.loops())
         for first, second in pairs
     )
 
 
-def _exclude_each_other(first: Node, second: Node) -> bool:
+def exclude_each_other(first: Node, second: Node) -> bool:
     branches = {(guard.parts[0], guard.op) for guard in first.guards() if guard.op in (Op.WHEN, Op.UNLESS)}
     opposite = {Op.WHEN: Op.UNLESS, Op.UNLESS: Op.WHEN}
     return any((guard.parts[0], opposite[guard.op]) in branches for guard in second.guards() if guard.op in opposite)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mplint.crossings.crossing import Crossing
+from mplint.crossings.order import exclude_each_other
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
 from mplint.flow.values import Caller, Frame
@@ -21,8 +22,10 @@ def calls_before(program: Program, crossing: Crossing) -> Iterator[tuple[Node, F
         for scope, sites in ancestry.sites.items():
             for site, frame in sites.items():
                 loops = set(site.loops())
-                calls = [c for c in scope.nodes(Op.CALL) if c.order < site.order or loops.intersection(c.guards())]
-                earlier.update(((call, frame), None) for call in calls if call is not site)
+                for call in scope.nodes(Op.CALL):
+                    is_earlier = call.order < site.order and not exclude_each_other(call, site)
+                    if is_earlier or (call is not site and loops.intersection(call.guards())):
+                        earlier[call, frame] = None
     modules = dict.fromkeys(scope.module for scope in (*program.worker_code(crossing).scopes, crossing.site.scope))
     at_import = [call for module in modules for call in module.top.nodes(Op.CALL)]
     seen = {scope for ancestry in program.order.ancestries(crossing) for scope in ancestry.sites}

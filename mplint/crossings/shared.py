@@ -39,6 +39,8 @@ def shared_uses(
     if "__iter__" in methods:
         sites += [(node, node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
         sites += [(call, call.parts[1], frame) for call, frame in code.nodes(Op.CALL) if _reads_argument(call)]
+    if "__getitem__" in methods:
+        sites += [(node, node.parts[0], frame) for node, frame in code.nodes(Op.ITEM) if node.parts[0].dotted]
     for site, receiver, frame in sites:
         with flow.solver.glancing() if crossing else contextlib.nullcontext():
             values = {v: t for v, t in flow.values(receiver, frame).items() if program.objects.has(v, tag)}
@@ -51,6 +53,8 @@ def shared_uses(
 
 def _project_has(program: Program, tag: str) -> bool:
     names = (name for model in program.models.registry.objects if tag in model.tags for name in model.names)
+    if tag == "archive":  # `load` is in every project
+        return bool(program.code.index.search("load", r"\b(?:np|numpy)\.{}\("))
     return any(program.code.index.files(name.rpartition(".")[2]) for name in names)
 
 
@@ -125,6 +129,14 @@ def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
                 writers = flow.attributes.of_each(hooks, "write", store, flow.frames.open(store.scope))
             if entries := flow.calls.frames_of(writers, flow.frames.by_user(store)._replace(by=Caller.LIBRARY)):
                 yield store, Running(flow, entries, thorough=True)
+
+
+def writes_to_console(program: Program, crossing: Crossing) -> bool:
+    words = {"print", "pprint", "tqdm", "trange", "stdout", "stderr", "warn", "warning", "info", "error"}
+    code = program.worker_code(crossing)
+    return crossing.boundary.prints or any(
+        read.text in words for op in (Op.NAME, Op.ATTR) for read, _ in code.nodes(op)
+    )
 
 
 def reseeds(code: Running) -> bool:

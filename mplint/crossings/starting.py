@@ -143,7 +143,7 @@ class Starting:
 def _is_plain(node: Node) -> bool:
     """No branch is around it but the `__main__` guard, and checks that raise."""
     raising = {error.guard.parts[0] for error in node.scope.nodes(Op.RAISE) if error.guard and error.guard.parts}
-    tests = [guard.parts[0] for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS)]
+    tests = [guard.parts[0] for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS) and guard.text != "assert"]
     return all(test in raising or (test.parts and test.parts[0].text == "__name__") for test in tests)
 
 

@@ -88,7 +88,7 @@ class Builtins(Part):
         if name == "builtins.type" and len(plain) == 1:
             return {v.cls if isinstance(v, Instance) else UNKNOWN: None for v in flow.given(plain[0])}
         if name == "builtins.getattr" and len(plain) > 1:
-            return self._getattr(plain, call)
+            return self.attribute_named(flow.given(plain[0]), plain[1:], call)
         if name == "builtins.vars":
             return {Container("dict", call, "vars"): None}
         if name in ("importlib.import_module", "pydoc.locate"):
@@ -132,16 +132,18 @@ class Builtins(Part):
         after = next((value.scope for value in named if isinstance(value, Class)), method.owner)
         return {Super(value, after): None for value in self.flow.values(receiver, call.frame)}
 
-    def _getattr(self, arguments: list[Argument], call: Call) -> Values:
-        owners = self.flow.given(arguments[0])
+    def attribute_named(self, owners: Values, arguments: list[Argument], call: Call) -> Values:
+        """What `getattr` gives for a name, and perhaps a default."""
         found: Values = {}
-        for name in self.flow.given(arguments[1]):
+        for name in self.flow.given(arguments[0]):
             if isinstance(name, Constant) and isinstance(name.value, str):
                 add(found, self.flow.attributes.of_each(owners, name.value, call.site, call.frame))
             else:
                 found[UNKNOWN] = None
-        if len(arguments) > 2 and any(isinstance(value, Gap | External) for value in found):
-            add(found, self.flow.given(arguments[2]))
+                for owner, trail in owners.items():
+                    add(found, self.flow.names.any_class(owner), trail)
+        if len(arguments) > 1 and any(isinstance(value, Gap | External) for value in found):
+            add(found, self.flow.given(arguments[1]))
         return found
 
     def _import(self, function: str, name: Argument, call: Call) -> Values:

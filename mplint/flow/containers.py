@@ -18,10 +18,12 @@ from mplint.flow.values import (
     Call,
     Constant,
     Container,
+    External,
     Frame,
     Gap,
     Hop,
     Instance,
+    ModuleValue,
     Object,
     Value,
     Values,
@@ -53,6 +55,10 @@ class Slot(NamedTuple):
 class Containers(Part):
     def subscript(self, node: Node, frame: Frame) -> Values:
         base, key = node.parts
+        if base.op is Op.ATTR and base.text == "__dict__":
+            owners = self.flow.values(base.parts[0], frame)
+            if owners and all(isinstance(owner, ModuleValue | External) for owner in owners):
+                return self.flow.builtins.attribute_named(owners, [Argument("", key, frame)], Call(node, frame, ()))
         found: Values = {}
         for owner, trail in self.flow.values(base, frame).items():
             if not isinstance(owner, Container):

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from mplint.flow.part import Part
 from mplint.flow.solver import query
-from mplint.flow.values import UNKNOWN, External, ModuleValue, Values, add, known
+from mplint.flow.values import UNKNOWN, Class, External, ModuleValue, Value, Values, add, known
 from mplint.syntax.facts import Module, Node, Op
 
 _BUILTINS = frozenset(dir(builtins)) | {"__file__"}
+_MAX_CHOICES = 12
+#: Only a model of all the classes of a library's module, such as `datasets.[A-Z]*`, matches this name.
+ANY_CLASS = "Any"
 
 
 class Names(Part):
@@ -73,6 +76,20 @@ class Names(Part):
         """What a string such as `pkg.data.Images` or `pkg.data:Images` names."""
         module, _, name = path.replace(":", ".").rpartition(".")
         return self.dotted(importer, module, name) if module.strip(".") and name.isidentifier() else {UNKNOWN: None}
+
+    def any_class(self, owner: Value) -> Values:
+        """The classes that a name from the command line or a config can pick from a module."""
+        if isinstance(owner, External):
+            name = f"{owner.name}.{ANY_CLASS}"
+            return {External(name): None} if self.flow.library.knows(name) else {}
+        file = self.flow.code.modules.file(owner.path) if isinstance(owner, ModuleValue) else None
+        module = self.flow.search.imported(file) if file and self.flow.search.is_cheap(file) else None
+        names = [name for name in module.top.names if name[0].isupper()] if module else []
+        found: Values = {}
+        for name in names if len(names) <= _MAX_CHOICES else ():
+            assert module is not None
+            add(found, {v: trail for v, trail in self._defined(module, name).items() if isinstance(v, Class)})
+        return found
 
     @query
     def member(self, target: Path, name: str) -> Values:

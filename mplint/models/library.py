@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mplint.flow.engine import Flow
+from mplint.flow.uses import NEAR
 from mplint.flow.values import (
     HIDDEN,
     MISSING,
@@ -151,6 +152,8 @@ class Models:
     def _function(self, name: str, call: Call, source: Value | None = None) -> Values:
         if model := self.registry.object(name):
             made = Object(name, call, source)
+            if "archive" in model.tags and not self._opens_archive(made):
+                return {}
             for param, other in model.becomes.items():
                 flags = self.objects.argument(made, param)
                 if any(isinstance(flag, Constant) and flag.value for flag in flags):
@@ -165,6 +168,19 @@ class Models:
         if name in self.registry.names("instantiates") | self.registry.names("locates") and call.arguments:
             return self._configured(call, instantiate=name in self.registry.names("instantiates"))
         return self.tensors.unknown_call(call)
+
+    def _opens_archive(self, made: Object) -> bool:
+        """`numpy.load` gives an array, or for an `.npz` file a handle. The file's name or the keys tell which."""
+        site = made.call.site
+        paths = [str(path.value) for path in self.objects.argument(made, "file") if isinstance(path, Constant)]
+        text = " ".join([self.flow.code.text(site), *paths])
+        if ".npz" in text or ".npy" in text or len(made.call.arguments) > 1:
+            return ".npz" in text
+        return any(
+            user.parts[0] is holder and isinstance(user.parts[1].value, str)
+            for holder, user in self.flow.uses.of(site, NEAR)
+            if user.op is Op.ITEM and user.parts[1].op is Op.CONST
+        )
 
     def _configured(self, call: Call, *, instantiate: bool) -> Values:
         """A class that a string names, alone or as the `_target_` of a dict."""

@@ -105,6 +105,8 @@ class Use:
                 yield flow.attributes.of(owner, name), call
             elif name in _DATASET_METHODS and isinstance(owner, Instance | Object):
                 model, inner = self.objects.model(owner), Use(self.objects, self.call, owner)
+                if name == "__getitem__" and model.reads_with:
+                    yield from self._methods({owner: None}, model.reads_with, call, depth + 1)
                 for path in model.wraps:
                     yield from self._methods(inner.at(path), name, call, depth + 1)
                 for path in model.calls if name == "__getitem__" else ():

@@ -17,6 +17,7 @@ Table = Mapping[str, Any]
 
 class ConsoleHook(NamedTuple):
     call: str
+    since: str
     below: str
 
 

@@ -40,6 +40,8 @@ class ObjectModel:
     calls: Names = ()
     #: Datasets that it reads its items from.
     wraps: Names = ()
+    #: The method of a subclass that its `__getitem__` calls.
+    reads_with: str = ""
     #: The argument that iterating it iterates.
     yields: str = ""
     #: By method, "()", "/", "[]" or "[name]" (a string key): the type of the result, "self" or "arguments".
@@ -106,6 +108,8 @@ class Boundary:
     #: Paths of loaders that the call iterates, whatever `only_if` says.
     iterates: Names = ()
     quiets_tokenizers: bool = False
+    #: Whether the library's own code in the workers writes to the console.
+    prints: bool = False
 
 
 #: What a method of a pool has in common with the pool, unless it says otherwise.

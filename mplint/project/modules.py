@@ -13,6 +13,7 @@ from mplint.project.index import WordIndex
 from mplint.project.tree import Project
 
 _PATH_EDIT = re.compile(rb"(?:sys\.path\s*(?:\.append|\.insert|\.extend|\+?=|\[)|addsitedir)(.*(?:\n[ \t]{4,}.*){0,3})")
+_TOP_LEVEL_WORK = re.compile(rb"^(?:for |while |with |\w+\(|\w+\.(?:fit|train|run)\()", re.MULTILINE)
 _PACKAGING = ("METADATA", "PKG-INFO", "setup.py", "setup.cfg", "pyproject.toml")
 _STRING = re.compile(rb"""["']([\w./\\ -]*)["']""")
 
@@ -116,6 +117,14 @@ class Modules:
             if folder.is_relative_to(self._root) and not (self.is_package(folder) and self.is_installable):
                 yield folder
         yield from self._source_folders
+        if package and self._is_script(importer, package):
+            yield importer.parent
+
+    def _is_script(self, path: Path, package: Path) -> bool:
+        """Whether a file in a package does work at its top level, and imports nothing as a part of the package."""
+        code = self._index.code(path)
+        own_import = rb"^\s*(?:from +\.|(?:from|import) +%b\b)" % re.escape(os.fsencode(package.name))
+        return bool(_TOP_LEVEL_WORK.search(code)) and not re.search(own_import, code, re.MULTILINE)
 
     @functools.cached_property
     def _source_folders(self) -> list[Path]:

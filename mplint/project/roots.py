@@ -78,6 +78,11 @@ def _upwards(path: Path) -> list[Path]:
 
 
 def _above_package(folder: Path) -> Path:
-    while os.path.isfile(folder / "__init__.py") and folder != folder.parent:
+    while os.path.isfile(folder / "__init__.py") and folder != folder.parent and not _is_download(folder):
         folder = folder.parent
     return folder
+
+
+def _is_download(folder: Path) -> bool:
+    """Whether this is the top of an unpacked repository, whatever `__init__.py` lies in it."""
+    return not folder.name.isidentifier() or os.path.isfile(folder / "requirements.txt")

@@ -65,8 +65,8 @@ class Builder:
         self.here.scope.params.append(node)
         return node
 
-    def push_guard(self, op: Op, *parts: Node) -> None:
-        self.here.guard = self.add(op, parts[0].range if parts else NOWHERE, list(parts))
+    def push_guard(self, op: Op, *parts: Node, text: str = "") -> None:
+        self.here.guard = self.add(op, parts[0].range if parts else NOWHERE, list(parts), text=text)
 
     def read(self, name: str, where: Range) -> Node:
         here = self.here

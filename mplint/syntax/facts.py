@@ -48,7 +48,7 @@ class Op(IntEnum):
     YIELD = auto()  # -; value
     RAISE = auto()  # -; exception
     # Guards. A node's `guard` is the innermost one, whose own `guard` is the next.
-    WHEN = auto()  # -; test
+    WHEN = auto()  # "assert" after one; test
     UNLESS = auto()  # -; test
     LOOP = auto()  # -; iterable or test
     WITH = auto()  # -; context manager

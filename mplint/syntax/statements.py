@@ -108,7 +108,7 @@ class Lowering(ExpressionLowering):
         return False
 
     def _assert(self, node: cst.Assert) -> bool:
-        self.graph.push_guard(Op.WHEN, self.expression(node.test))
+        self.graph.push_guard(Op.WHEN, self.expression(node.test), text="assert")
         return True
 
     def _delete(self, node: cst.Del) -> bool:

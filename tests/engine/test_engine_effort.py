@@ -7,7 +7,7 @@ import pytest
 from generated_programs import generate
 
 import mplint
-from mplint.analysis import analyse
+from mplint.analysis import analyse, list_crossings
 from mplint.catalogue import rules
 from mplint.syntax import workers
 
@@ -102,3 +102,9 @@ def test_two_jobs_equal_one(program, helps, make_project, monkeypatch):
     assert len(started) == 1
     assert started[0].poll() is not None
     assert any(replies) == helps
+
+
+def test_a_count_that_unknown_keywords_may_hold_is_not_listed_as_zero(make_project):
+    source = "from torch.utils.data import DataLoader\ndef f(rows, **options):\n    DataLoader(rows, **options)\n"
+    report = list_crossings(make_project(source + "    DataLoader(rows)\n"))
+    assert [crossing.workers for crossing in report.crossings] == ["not known", "zero"]

@@ -28,6 +28,7 @@ def layout(*paths, **options):
         pytest.param({".git/HEAD": "", "a/pyproject.toml": "[tool.ruff]"}, ".", id="others' settings"),
         pytest.param({"setup.py": ""}, ".", id="unpacked sdist"),
         pytest.param({"a/b/__init__.py": ""}, "a", id="above the package"),
+        pytest.param({"a/b/__init__.py": "", "a/b/requirements.txt": ""}, "a/b", id="a download with `__init__.py`"),
         pytest.param({}, "a/b", id="own folder"),
     ],
 )

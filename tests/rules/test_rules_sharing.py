@@ -35,13 +35,20 @@ CASES = [
             "requirements.txt": "wandb==0.12.9\n",
             "main.py": """
         import wandb
+        def show(number):
+            print(number)
         def main():
             wandb.init(project="demo")  # expect: MP501
             with mp.Pool() as pool:
-                pool.map(print, range(9))
+                pool.map(show, range(9))
         """,
         },
-        quiet={"current": ("0.12.9", "0.17.0"), "spawn": ("mp.Pool", "mp.get_context('spawn').Pool")},
+        quiet={
+            "before the hook": ("0.12.9", "0.9.7"),
+            "silent workers": ("print(number)", "return number"),
+            "current": ("0.12.9", "0.17.0"),
+            "spawn": ("mp.Pool", "mp.get_context('spawn').Pool"),
+        },
     ),
     *twins(
         "tokenizer",
