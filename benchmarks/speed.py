@@ -7,6 +7,7 @@ Memory is the largest sum of the resident sizes of all processes, sampled in a r
 from __future__ import annotations
 
 import argparse
+import compileall
 import contextlib
 import os
 import platform
@@ -195,6 +196,8 @@ def main() -> None:
     trees, peers = corpus.chosen(options), options.peers
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in ["mplint", *peers]))
+    for folder in ("mplint", "checks"):  # as pip has done for the peers
+        compileall.compile_dir(corpus.HERE.parent / folder, quiet=1)
     flake8: dict[Tree, float] = {}
     # The targets name their trees. A run without those measures the ones that it was given.
     sections = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -45,9 +45,8 @@ def analyse(
 
     def run(program: Program) -> list[Finding]:
         found: dict[tuple[Span, str], Finding] = {}
-        for code in _rules_to_run(codes):
-            for finding in importlib.import_module(rules()[code].module).check(program):
-                found.setdefault((finding.span, code), dataclasses.replace(finding, code=code))
+        for finding in _findings(program, codes):
+            found.setdefault((finding.span, finding.code), finding)
         broken = {span.path for span, code in found if code == _UNREADABLE}
         kept = (f for f in found.values() if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken))
         return sorted(kept, key=lambda f: (f.span.path, f.span.cell or 0, f.span.start, f.code))
@@ -55,17 +54,23 @@ def analyse(
     return _with_program(run, project, jobs, store, exhaustive, progress)
 
 
-def _rules_to_run(codes: Collection[str]) -> list[str]:
-    """All up to the last that is wanted: rules share the work budgets, so each must have the same ones before it."""
+def _findings(program: Program, codes: Collection[str]) -> Iterator[Finding]:
+    """Of every rule up to the last that is wanted. Rules share the work budgets, so each needs the same before it."""
     # Which files matter is only known once the other rules have asked for them.
     ordered = sorted(rules(), key=lambda code: (code == _UNREADABLE, code))
-    return ordered[: max((ordered.index(code) + 1 for code in codes), default=0)]
+    for code in ordered[: max((ordered.index(code) + 1 for code in codes), default=0)]:
+        for finding in importlib.import_module(rules()[code].module).check(program):
+            yield dataclasses.replace(finding, code=code)
 
 
 def list_crossings(
     project: Project, *, jobs: int = 1, store: Store | None = None, exhaustive: bool = False
 ) -> CrossingsReport:
-    return _with_program(describe_crossings, project, jobs, store, exhaustive, None)
+    def run(program: Program) -> CrossingsReport:
+        list(_findings(program, rules()))  # for the limits that a check runs into
+        return describe_crossings(program)
+
+    return _with_program(run, project, jobs, store, exhaustive, None)
 
 
 def _with_program(

@@ -14,6 +14,7 @@ from typing import Any
 
 from mplint.cache import Store
 from mplint.finding import Edit, Finding, Fix, Position, Span, Step
+from mplint.project.relevance import may_have_findings
 from mplint.project.source import SourceError
 from mplint.project.tree import Project
 
@@ -66,13 +67,20 @@ class Results:
         return fixable
 
     def _analyse(self) -> Analysis:
-        from mplint.analysis import analyse
-
         project, effort = self.project, self._effort
         codes = project.settings.codes
-        findings = analyse(
-            project, codes, jobs=effort.jobs, store=effort.store, exhaustive=effort.exhaustive, progress=effort.progress
-        )
+        findings: list[Finding] = []
+        if effort.exhaustive or may_have_findings(project):
+            from mplint.analysis import analyse
+
+            findings = analyse(
+                project,
+                codes,
+                jobs=effort.jobs,
+                store=effort.store,
+                exhaustive=effort.exhaustive,
+                progress=effort.progress,
+            )
         if UNREADABLE in codes:
             # The engine only meets files that mention something; one that cannot be read mentions nothing.
             errors = [*filter(None, map(project.problem, project.code_files))]

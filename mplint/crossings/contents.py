@@ -46,6 +46,7 @@ _MAX_ALIKE = 3
 #: Queries that one walk may compute.
 _MAX_WORK = 6_000
 _BY_VALUE = ("dill", "cloudpickle")
+_WalkKey = tuple[tuple[Value, ...], str]
 
 
 class Edge(NamedTuple):
@@ -87,7 +88,8 @@ class Contents:
         self._program = program
         self._flow = program.flow
         self._edges: dict[tuple[Value, str], list[Edge]] = {}
-        self._graphs: dict[tuple[tuple[Value, ...], str], dict[Value, list[Edge]]] = {}
+        self._graphs: dict[_WalkKey, dict[Value, list[Edge]]] = {}
+        self._cut_short: set[_WalkKey] = set()
 
     def find(
         self, crossing: Crossing, wanted: Callable[[Value], object], payloads: Iterable[Payload]
@@ -101,7 +103,7 @@ class Contents:
 
     def graph(self, roots: Values, serializer: str) -> dict[Value, list[Edge]]:
         """Everything that these values hold, each with the edges that lead to it."""
-        key = tuple(value for value in roots if not _is_inert(value)), serializer
+        key = _walk_key(roots, serializer)
         if key not in self._graphs:
             graph = self._graphs[key] = {value: [] for value in key[0]}
             level = list(graph)
@@ -114,12 +116,18 @@ class Contents:
                     for holder in holders:
                         made = creation(holder)
                         alike[place := (type(holder), made.site) if made else holder] += 1
-                        if len(graph) >= MAX_OBJECTS or (depth and (alike[place] > _MAX_ALIKE or solver.spent > limit)):
-                            continue
-                        for edge in self.edges(holder, serializer):
-                            level += [] if edge.value in graph else [edge.value]
-                            graph.setdefault(edge.value, []).append(edge)
+                        if depth and (len(graph) >= MAX_OBJECTS or solver.spent > limit):
+                            self._cut_short.add(key)
+                        elif not depth or alike[place] <= _MAX_ALIKE:
+                            for edge in self.edges(holder, serializer):
+                                level += [] if edge.value in graph else [edge.value]
+                                graph.setdefault(edge.value, []).append(edge)
+            self._cut_short.update([key] if level else ())
         return self._graphs[key]
+
+    def was_cut_short(self, crossing: Crossing) -> bool:
+        keys = (_walk_key(payload.values, crossing.serializer) for payload in crossing.payloads)
+        return not self._cut_short.isdisjoint(keys)
 
     def datasets_in(self, loader: Crossing) -> list[Instance]:
         return [value for value in self.graph(loader.datasets, "pickle") if isinstance(value, Instance)]
@@ -261,6 +269,10 @@ def is_write(hop: Trail) -> bool:
         or (hop.hop is Hop.PUT and hop.node.op is Op.SET_ITEM)
         or (hop.hop is Hop.PUT and hop.node.op is Op.CALL and not hop.node.users)
     )
+
+
+def _walk_key(roots: Values, serializer: str) -> _WalkKey:
+    return tuple(value for value in roots if not _is_inert(value)), serializer
 
 
 def _is_inert(value: Value) -> bool:

@@ -67,14 +67,24 @@ def describe_crossings(program: Program) -> CrossingsReport:
         if crossing.applies:
             by_site.setdefault((crossing.site, crossing.title), []).append(crossing)
     listed = [_describe(program, crossings) for crossings in by_site.values()]
-    list(program.sent(lambda _: None))  # the walk that the rules make, for the limits that it runs into
+    listed.sort(key=lambda crossing: (crossing.span.path, crossing.span.start))
+    return CrossingsReport(listed, _limits(program))
+
+
+def _limits(program: Program) -> list[Limit]:
     flow = program.flow
     notes = dict(flow.search.cut_short)
     notes.update((origin, "this value has too many uses to follow them all") for origin in flow.uses.cut_short)
-    for key in flow.solver.cut_short:
-        notes.update(
-            (part, "working this out took too long; parts are unknown") for part in key if isinstance(part, Node)
-        )
+    for keys, note in (
+        (flow.solver.overflowed, "this can be too many things to keep them all"),
+        (flow.solver.cut_short, "working this out took too long; parts are unknown"),
+    ):
+        notes.update((part, note) for key in keys for part in key if isinstance(part, Node))
+    for crossing in program.crossings:
+        if program.contents.was_cut_short(crossing):
+            notes[crossing.site] = "what this sends holds too much to walk it all"
+        elif not crossing.is_presumed and program.worker_code(crossing).is_cut_short:
+            notes[crossing.site] = "its workers run too much code to read it all"
     limits = [Limit(program.code.span(node), notes[node]) for node in sorted(notes, key=lambda node: node.place)]
     start = Position(1, 1)
     unread = sorted(path for path in flow.search.left_unread if not program.code.was_read(path))
@@ -82,7 +92,10 @@ def describe_crossings(program: Program) -> CrossingsReport:
         Limit(Span(path, start, start), "this file is imported on the way, but was too far off to read")
         for path in unread
     ]
-    return CrossingsReport(sorted(listed, key=lambda crossing: (crossing.span.path, crossing.span.start)), limits)
+    if flow.solver.is_over_budget and program.real_crossings:
+        note = "the project used up the run's budget of work, so later questions got less"
+        limits.append(Limit(program.code.span(program.real_crossings[0].site), note))
+    return limits
 
 
 def _describe(program: Program, crossings: list[Crossing]) -> ListedCrossing:

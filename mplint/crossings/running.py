@@ -28,6 +28,8 @@ class Running:
         self._flow = flow
         #: Each frame, with the call in its caller that was followed to it.
         self.frames: dict[Frame, tuple[Node, Frame] | None] = dict.fromkeys(entries)
+        #: Whether calls were left unfollowed for a limit.
+        self.is_cut_short = False
         with contextlib.nullcontext() if thorough else flow.solver.glancing():
             self._follow_calls(depth)
 
@@ -39,15 +41,17 @@ class Running:
         for _ in range(depth):
             callers, level = level, []
             for caller in callers:
-                for site in (
-                    self._sites(caller.scope) if len(self.frames) < MAX_FRAMES and flow.solver.spent < limit else ()
-                ):
+                if len(self.frames) >= MAX_FRAMES or flow.solver.spent >= limit:
+                    self.is_cut_short = True
+                    return
+                for site in self._sites(caller.scope):
                     for frame in flow.calls.callees(site, caller):
                         is_local = frame.call is None or frame.call.by is not Caller.WORKER
                         if is_local and frame not in self.frames and visits[frame.scope] < _FRAMES_PER_FUNCTION:
                             visits[frame.scope] += 1
                             self.frames[frame] = site, caller
                             level.append(frame)
+        self.is_cut_short = bool(level)
 
     def _sites(self, scope: Scope) -> Iterator[Node]:
         yield from scope.nodes(Op.CALL)

@@ -46,7 +46,7 @@ class Traces:
             trace[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = []
         return Finding(
             code="",
-            message=message.replace("{fails}", where),
+            message=message.replace("{fails}", where.replace("every", "any") if "cannot" in message else where),
             span=self._code.span(at),
             trace=tuple(trace),
             boundary=self._code.span(crossing.site) if crossing and not crossing.is_presumed else None,

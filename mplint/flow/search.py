@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mplint.flow.solver import SMALL_PROJECT_BYTES, Solver
+from mplint.flow.solver import SMALL_PROJECT_BYTES, SMALL_PROJECT_FACTOR, Solver
 from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Module, Node, Scope
 
@@ -33,6 +33,7 @@ class Search:
         self._index = code.index
         self._solver = solver
         self.is_large = code.index.total_bytes > SMALL_PROJECT_BYTES
+        self._most_subclasses = MAX_SUBCLASSES * (1 if self.is_large else SMALL_PROJECT_FACTOR)
         self.renew_budget()
         self._is_essential = False
         #: Imported files that a question could not afford.
@@ -65,9 +66,9 @@ class Search:
         """The other modules that may use this global; in the way that the pattern shows, if there is one."""
         key = path, name, _ = binding.module.path, binding.text, pattern
         if key not in self._importers:
-            users = [user for user in self._index.files(name) if user != path]
-            exporters = self._exporting(path) if users else []
-            users = [user for user in users if any(self._may_import(user, module) for module in exporters)]
+            exporters = self._exporting(path) if len(self._index.files(name)) > 1 else []
+            near = {user for module in exporters for user in self._may_import(module, name)}
+            users = sorted(near - {path}, key=Path.as_posix)
             if self.is_large and len(users) > 4 * MAX_FILES:
                 users = _by_nearness(users, path)[: 4 * MAX_FILES]
             wanted = pattern or (_ACTIVE_USE if self.is_large else _USE)
@@ -97,7 +98,10 @@ class Search:
     def subclasses(self, cls: Scope, word: str = "", pattern: str = r"{}\b") -> Iterator[tuple[Module, str]]:
         """Classes that seem to descend from this one; with `word`, only in files that match."""
         names: dict[Path, list[str]] = {}
-        for path, name in self._index.descendants(cls.name, MAX_SUBCLASSES):
+        family = self._index.descendants(cls.name, self._most_subclasses)
+        if len(family) >= self._most_subclasses:
+            self.cut_short.setdefault(cls.definition, f"subclasses of `{cls.name}`: only {len(family)} were sought")
+        for path, name in family:
             names.setdefault(path, []).append(name)
         paths = list(names)
         paths = [path for path in paths if not word or self._index.mentions(path, word)]
@@ -135,7 +139,7 @@ class Search:
 
     def _related(self, paths: list[Path], at: Node, classes: tuple[Scope, ...]) -> list[Path]:
         own = {at.module.path, *(cls.module.path for cls in classes)}
-        own.update(path for cls in classes[:1] for path, _ in self._index.descendants(cls.name, MAX_SUBCLASSES))
+        own.update(path for cls in classes[:1] for path, _ in self._index.descendants(cls.name, self._most_subclasses))
         names = [cls.name for cls in classes[:1]]
         return [path for path in paths if path in own or any(self._index.mentions(path, name) for name in names)]
 
@@ -149,10 +153,13 @@ class Search:
                     found += [user for user in self._index.star_importers(stem) if user not in found]
         return self._exporters[path]
 
-    def _may_import(self, user: Path, module: Path) -> bool:
+    def _may_import(self, module: Path, name: str) -> set[Path]:
+        """The files that mention the name and may import the module."""
+        users = self._index.file_set(name)
         if module.stem != "__init__":
-            return user == module or self._index.mentions(user, module.stem)
-        return self._index.mentions(user, module.parent.name) or str(user).startswith(f"{module.parent}{os.sep}")
+            return {*(users & self._index.file_set(module.stem)), *(users & {module})}
+        folder = f"{module.parent}{os.sep}"
+        return {*(users & self._index.file_set(module.parent.name)), *(u for u in users if str(u).startswith(folder))}
 
     def _read(self, paths: list[Path], at: Node, what: str) -> Iterator[Module]:
         """The files that the analysis has already read, and of the others the nearest that it can afford."""

@@ -19,6 +19,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from mplint.flow.values import (
     UNKNOWN,
     Bound,
+    Class,
     Constant,
     Container,
     Frame,
@@ -73,6 +74,8 @@ class Solver:
         self.spent = 0
         #: The keys of the questions that ran into `MAX_WORK` at full reach.
         self.cut_short: list[tuple[Any, ...]] = []
+        #: Those of the queries that had more answers than they keep.
+        self.overflowed: dict[tuple[Any, ...], None] = {}
 
     @contextlib.contextmanager
     def glancing(self) -> Iterator[None]:
@@ -164,7 +167,9 @@ class Solver:
                 return
             answers = old | new
         if len(answers) > MAX_ALIKE:
-            answers = _capped(answers, MAX_VALUES * self._factor)
+            offered, answers = len(answers), _capped(answers, MAX_VALUES * self._factor)
+            if MAX_VALUES * self._factor <= len(answers) < offered and cell.reach == FULL_REACH:
+                self.overflowed[cell.key] = None
         if len(answers) > len(old):
             cell.answers = answers
             for reader in cell.readers:
@@ -179,7 +184,9 @@ def _capped(answers: dict[Any, Any], most_values: int) -> dict[Any, Any]:
         alike[kind] = count = alike.get(kind, 0) + 1
         # Functions that pickle cannot name are what the rules look for, so the others do not crowd them out.
         is_local = type(answer) is Function and (answer.scope.kind == "lambda" or answer.scope.enclosing_function)
-        has_room = len(kept) < (most_values if isinstance(answer, Value) and not is_local else MAX_ANSWERS)
+        # A small project can afford a whole family of classes, with their overrides.
+        is_spared = is_local or (type(answer) in (Class, Bound) and most_values > MAX_VALUES)
+        has_room = len(kept) < (most_values if isinstance(answer, Value) and not is_spared else MAX_ANSWERS)
         if count <= most and (has_room or kind is Gap):
             kept[answer] = detail
         elif kind is Constant:

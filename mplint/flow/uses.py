@@ -14,7 +14,7 @@ from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter, setattr_name
 from mplint.flow.containers import MUTATORS
 from mplint.flow.part import Part
-from mplint.flow.solver import SMALL_PROJECT_FACTOR, query, searching_query
+from mplint.flow.solver import query, searching_query
 from mplint.flow.values import Call, Caller, Class, External, Instance, Member
 from mplint.syntax.facts import Module, Node, Op, Scope
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mplint.flow.engine import Flow
 
 #: Expressions to which one value is followed.
-MAX_STEPS = 600
+MAX_STEPS, MAX_STEPS_IF_SMALL = 600, 10_000
 #: Calls and attributes that it is followed through, one after another.
 FAR, NEAR = 9, 3
 
@@ -107,7 +107,7 @@ class Uses(Part):
                 if (successor, next_box) not in seen and len(next_box) <= _MAX_BOXES:
                     seen.add((successor, next_box))
                     steps.append((successor, next_box, distance + cost))
-            if len(seen) > MAX_STEPS * (1 if self.flow.search.is_large else SMALL_PROJECT_FACTOR):
+            if len(seen) > (MAX_STEPS if self.flow.search.is_large else MAX_STEPS_IF_SMALL):
                 self.cut_short[origin] = None
                 break
         return {

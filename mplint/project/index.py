@@ -52,10 +52,13 @@ class WordIndex:
     def files(self, word: str) -> list[Path]:
         return self._files.get(word.encode(errors="replace"), [])
 
-    def mentions(self, path: Path, word: str) -> bool:
+    def file_set(self, word: str) -> frozenset[Path]:
         if word not in self._sets:
             self._sets[word] = frozenset(self.files(word))
-        return path in self._sets[word]
+        return self._sets[word]
+
+    def mentions(self, path: Path, word: str) -> bool:
+        return path in self.file_set(word)
 
     def defines(self, name: str) -> bool:
         """Whether any file has a function or class of this name."""

@@ -1,5 +1,6 @@
 """The cache, the word index and worker processes save work and change no finding."""
 
+import fnmatch
 import random
 import subprocess
 
@@ -9,6 +10,8 @@ from generated_programs import generate
 import mplint
 from mplint.analysis import analyse, list_crossings
 from mplint.catalogue import rules
+from mplint.models.registry import Registry
+from mplint.project.relevance import TRIGGERS, may_have_findings
 from mplint.syntax import workers
 
 
@@ -108,3 +111,40 @@ def test_a_count_that_unknown_keywords_may_hold_is_not_listed_as_zero(make_proje
     source = "from torch.utils.data import DataLoader\ndef f(rows, **options):\n    DataLoader(rows, **options)\n"
     report = list_crossings(make_project(source + "    DataLoader(rows)\n"))
     assert [crossing.workers for crossing in report.crossings] == ["not known", "zero"]
+
+
+def test_every_modelled_boundary_gets_the_engine_loaded():
+    registry = Registry()
+    names = {name for boundary in registry.boundaries for name in boundary.of or boundary.call}
+    names |= {name for model in registry.objects if model.like in names for name in model.names}
+    names |= {alias for alias, target in registry.aliases.items() if fnmatch.filter(names, target)}
+    words = {name.partition(".")[0] for name in names if not name.startswith("*")}
+    words |= {b.keyword or b.package for b in registry.boundaries if b.call[0].startswith("*") and not b.of}
+    words |= registry.names("fork-only")
+    assert [word for word in words if not TRIGGERS.search(word.encode())] == [], "add these to project/relevance.py"
+
+
+@pytest.mark.parametrize("code", sorted(set(rules()) - {"MP001"}))
+def test_every_rule_gets_the_engine_loaded(code, make_project):
+    assert may_have_findings(make_project((rules()[code].examples / "bad.py").read_text()))
+
+
+def test_plain_code_does_not(make_project):
+    assert not may_have_findings(make_project("import os\nprint(os.listdir())\n"))
+
+
+def test_a_work_limit_is_listed(make_project):
+    steps = "".join(f"def step{n}(item):\n    return step{n + 1}(item)\n" for n in range(12))
+    source = (
+        f"import multiprocessing\ndef main():\n    pool = multiprocessing.Pool()\n    pool.map(step0, [1])\n{steps}"
+    )
+    assert [(limit.span.start.row, limit.note) for limit in list_crossings(make_project(source)).limits] == [
+        (4, "its workers run too much code to read it all")
+    ]
+
+
+def test_the_last_of_hundreds_of_overrides_is_found(assert_findings):
+    base = "import torch\nclass Task:\n    def load(self):\n"
+    base += "        return torch.utils.data.DataLoader([1], num_workers=2, collate_fn=self.collator())\n"
+    plain = "".join(f"class Task{n}(Task):\n    def collator(self): return list\n" for n in range(450))
+    assert_findings(f"{base}{plain}class Last(Task):\n    def collator(self): return lambda b: b  # expect: MP102\n")
