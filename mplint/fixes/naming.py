@@ -13,9 +13,12 @@ from mplint.fixes.statement import Statement
 
 _VAGUE = frozenset({"target", "func", "function", "fn", "f", "g", "lambd", "callable", "task", "inner", "wrapper"})
 _ROLES = {"defaultdict": "default_value", "Lambda": "transform", "Compose": "transform", "LambdaLR": "lr_factor"}
+#: One with small letters inside, such as `LoRA` or `ReLU`. Its pieces are no words.
+_ACRONYM = re.compile(r"(?<![A-Z])(?:[A-Z][a-z])+[A-Z]+(?![a-z])")
 
 
 def snake_case(name: str) -> str:
+    name = _ACRONYM.sub(lambda found: found[0].capitalize(), name)
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|\W", "_", name).lower().strip("_")
 
 

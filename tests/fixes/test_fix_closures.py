@@ -461,3 +461,18 @@ def test_no_positional_only_marker_for_python_3_7(tmp_path):
 def test_code_too_deep_to_parse_is_declined(tmp_path):
     outcome = fix(tmp_path, "x = f(«lambda»: " + "1 + " * 50_000 + "1)\n")
     assert "cannot be rewritten" in outcome.reason
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        ("LoRADataset", "_lora_dataset_task"),
+        ("ReCoRD", "_record_task"),
+        ("MyData", "_my_data_task"),
+        ("HTTPReader", "_http_reader_task"),
+        ("MultiRCData", "_multi_rc_data_task"),
+    ],
+)
+def test_a_new_name_splits_only_between_words(tmp_path, owner, name):
+    source = f"class {owner}:\n    def __init__(self):\n        run(«lambda» x: -x)\n"
+    assert f"def {name}(x):" in fix(tmp_path, source).after
