@@ -31,5 +31,7 @@ _PLACES = {
 def check(program: Program) -> Iterator[Finding]:
     for found, sent in program.misnamed(*_PLACES):
         place, advice = _PLACES[found.fault]
+        if found.fault is Fault.UNDER_GUARD and found.at.scope.is_function:  # under a `global` declaration
+            place, advice = "only when the parent runs the function around it", "define it at module level"
         subject = f"`{found.name}`, defined {place},"
         yield program.traces.sent(sent, found.at, subject, "cannot be imported by the worker", advice=advice)

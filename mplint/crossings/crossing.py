@@ -75,7 +75,8 @@ class Crossing:
             subject.cls.scope.name if isinstance(subject, Instance) else boundary.title or self.api.rpartition(".")[2]
         )
         if not (boundary.of or boundary.call[0].startswith("*")):
-            return owner if subject or self.api.count(".") > 2 else self.api
+            is_titled = boundary.title and not boundary.keyword
+            return owner if subject or is_titled or self.api.count(".") > 2 else self.api
         method = self.site.parts[0].text
         names = [name.removeprefix("*.") for name in boundary.call]
         return owner if names == ["__call__"] else f"{owner}.{method if method in names else names[0]}"

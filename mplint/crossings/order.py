@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from mplint.crossings.conditions import Assumptions
 from mplint.flow.attributes import CONSTRUCTORS
-from mplint.flow.values import Call, Caller, Frame
+from mplint.flow.values import Call, Caller, Frame, Instance, Value
 from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -84,14 +84,15 @@ class Order:
         if node.scope.name in CONSTRUCTORS and all(site.scope is not node.scope for site in crossing.moments):
             return True
         if crossing.is_presumed:
-            return any(self._is_entry(root) for root in self.ancestry(node, frame, outside_items=True).roots)
+            return any(self._is_entry(root, frame) for root in self.ancestry(node, frame, outside_items=True).roots)
         before = self.ancestry(node, frame)
         for after in self.ancestries(crossing):
             if _is_earlier(before, after):
                 return True
             is_related = any(scope in after.sites for scope in before.sites)
             for root in before.roots:
-                if root not in after.sites and (root.is_function or not is_related) and self._is_entry(root, crossing):
+                is_apart = root not in after.sites and (root.is_function or not is_related)
+                if is_apart and self._is_entry(root, frame, crossing):
                     return True
         return False
 
@@ -142,12 +143,23 @@ class Order:
             for pool in pools
         )
 
-    def _is_entry(self, root: Scope, crossing: Crossing | None = None) -> bool:
-        """Whether the parent may call this, though nothing is seen to."""
+    def _is_entry(self, root: Scope, frame: Frame, crossing: Crossing | None = None) -> bool:
+        """Whether the parent may call this, on the frame's object, though nothing is seen to."""
         if not root.is_function or root.name in (*CONSTRUCTORS, "__enter__", "__len__"):
             return True
         is_workers = crossing is not None and root in self._program.worker_code(crossing).scopes
-        return not (root.name.startswith(("_", "<")) or root.name in _WORKER_METHODS or is_workers)
+        if root.name.startswith(("_", "<")) or root.name in _WORKER_METHODS or is_workers:
+            return False
+        return not self._runs_only_on_others(root, frame.receiver)
+
+    def _runs_only_on_others(self, method: Scope, receiver: Value | None) -> bool:
+        """Whether the project calls the method, and every time on an object that is plainly another one."""
+        if not (method.owner and isinstance(receiver, Instance) and receiver.call):
+            return False
+        others = [entered.receiver for entered in self._flow.callers.of(method)]
+        return bool(others) and all(
+            isinstance(other, Instance) and other.call and other.call.site is not receiver.call.site for other in others
+        )
 
     def repeats(self, node: Node, frame: Frame) -> bool:
         """Whether the node runs in a loop, its own or a caller's."""

@@ -220,9 +220,13 @@ class Pickling:
     def origin(self, sent: Sent) -> Node:
         """Where the resource is made. A handle and what is taken from it have one origin."""
         value = self.first_handle(sent.value)
-        if isinstance(value, Object | Container | Instance) and value.call:
-            return value.call.site
         hops = [hop for edge in sent.edges[::-1] if edge.trail for hop in edge.trail.hops()]
+        if isinstance(value, Object | Container | Instance) and value.call:
+            if value.call.site.op is not Op.FUNCTION:
+                return value.call.site
+            # A generator whose call was forgotten: the first statement that takes it shows the call.
+            taken = [hop.node.parts[-1] for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED, Hop.RETURNED)]
+            return next((node for node in reversed(taken) if node.op is Op.CALL), value.call.site)
         made = [hop.node for hop in hops[: len(list(sent.trail.hops())) if sent.trail else 0] if hop.hop is Hop.MADE]
         return made[0] if made else hops[0].node if hops else sent.crossing.site
 

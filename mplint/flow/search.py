@@ -115,7 +115,8 @@ class Search:
     def may_provide(self, module: Path, name: str, *, by_star: bool = False) -> bool:
         """Whether importing from this file can give the name, without reading it."""
         index, is_package = self._index, module.name == "__init__.py"
-        is_strict = by_star and self.is_large and not is_package
+        # A name that the project defines nowhere can only have been imported from a library.
+        is_strict = by_star and self.is_large and not is_package and index.defines(name)
         if index.mentions(module, name) and (not is_strict or module in index.search(name, _DEFINITION)):
             return True
         if not index.has_star_import(module):

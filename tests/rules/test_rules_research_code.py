@@ -5,6 +5,20 @@ from rule_twins import twins
 
 CASES = [
     *twins(
+        "method that is called on another instance",
+        """
+        class Slides:
+            def plan(self):
+                self.folds = (fold for fold in range(5))  # expect: MP104
+        def main():
+            whole, part = Slides(), Slides()
+            part.plan()
+            return list(DataLoader(part, num_workers=2))
+        """,
+        loud={"on none": ("    part.plan()\n", "")},
+        quiet={"on the other": ("part.plan()", "whole.plan()")},
+    ),
+    *twins(
         "second instance of a class whose loaders have no workers",
         """
         class Clips(Dataset):
@@ -151,3 +165,29 @@ def test_an_assert_before_nccl_is_no_branch(assert_findings):
             return torch.utils.data.DataLoader(rows, num_workers=2, collate_fn=lambda batch: batch)  # expect: MP102
         """)
     assert finding.fails == "on Python 3.14+"
+
+
+def test_loader_class_from_a_star_import_in_a_large_project(assert_findings):
+    main = "from common import *\ndef main():\n"
+    main += "    DataLoader([1], num_workers=2, collate_fn=lambda b: b)  # expect: MP102\n"
+    common = "from torch.utils.data import DataLoader\n"
+    assert_findings({"main.py": main, "common.py": common, "weights.py": "# " + "padding " * 70_000})
+
+
+def test_one_generator_is_one_finding_however_many_objects_hold_it(assert_findings):
+    source = "import torch\ndef folds(n):\n    yield n\nclass Slides:\n    def __init__(self, n):\n"
+    source += "        self.folds = folds(n)  # expect: MP104\ndef main():\n"
+    assert_findings(
+        source + "".join(f"    torch.utils.data.DataLoader(Slides({n}), num_workers=2)\n" for n in range(12))
+    )
+
+
+def test_a_global_function_that_a_function_defines(assert_findings):
+    (finding,) = assert_findings("""
+        import multiprocessing
+        def main():
+            global work
+            def work(item): ...  # expect: MP105
+            multiprocessing.Pool().map(work, [1])
+        """)
+    assert finding.advice == "define it at module level"
