@@ -26,6 +26,9 @@ _NEEDS_WORKERS = {
     "worker_init_fn": r"worker_init_fn\s*=\s*(?!None)\w",
     "get_worker_info": r"(?s)\A(?!.*(?:info|worker)\w*(?:\(\))? is (?:not )?None|.*if (?:not )?\w*info\b)",
 }
+_ON_WINDOWS = re.compile(
+    r"sys\.platform(?: == .win32.|\.startswith\(.win(?:32)?.\))|os\.name == .nt.|platform\.system\(\) == .Windows."
+)
 _CONFIG_VALUES = {"False": "false", "None": "null", "0": "0"}
 _NEEDS_NO_PARENTHESES = cst.Arg | cst.Assign | cst.AnnAssign | cst.Param | cst.DictElement | cst.Return | cst.Element
 
@@ -33,19 +36,23 @@ _NEEDS_NO_PARENTHESES = cst.Arg | cst.Assign | cst.AnnAssign | cst.Param | cst.D
 def fix(job: Job) -> Rewrite:
     if job.finding.span.path not in job.project.code_files:
         return _fix_config(job)
-    draft, number = job.locate(cst.Integer)
+    draft, number = job.locate_expression()
     statement = draft.statement
-    platform, windows = f"{draft.spell('sys')}.platform", draft.document.quoted("win32")
-    on_windows = f"0 if {platform} == {windows} else {number.value}"
-    is_bare = isinstance(statement.parent(number), _NEEDS_NO_PARENTHESES) or number.lpar
-    draft.replace(number, on_windows if is_bare else f"({on_windows})")
+    if _is_for_windows_only(draft, number):
+        draft.replace(number, "0")
+    else:
+        number = _whole_choice(draft, number)
+        code = draft.render(*statement.range(number, parentheses=False))
+        on_windows = f"0 if {_windows_test(draft)} else {f'({code})' if isinstance(number, cst.IfExp) else code}"
+        is_bare = isinstance(statement.parent(number), _NEEDS_NO_PARENTHESES) or number.lpar
+        draft.replace(number, on_windows if is_bare else f"({on_windows})")
     siblings = dict(_siblings(draft, number))
     for name, value in _active_options(siblings):
         if dotted(value) == "True":
-            draft.replace(value, f"{platform} != {windows}")
+            draft.replace(value, _windows_test(draft, "!="))
         else:
             draft.replace_range(
-                *statement.range(value), f"{_off(job, name)} if {platform} == {windows} else {draft.code(value)}"
+                *statement.range(value), f"{_off(job, name)} if {_windows_test(draft)} else {draft.code(value)}"
             )
     if "worker_init_fn" in siblings:
         draft.risk("`worker_init_fn` is not called when there are no workers")
@@ -61,7 +68,34 @@ def fix(job: Job) -> Rewrite:
     return draft.finish("Use no workers on Windows")
 
 
-def _is_librarys_own(draft: Draft, number: cst.Integer) -> bool:
+def _windows_test(draft: Draft, operator: str = "==") -> str:
+    return f"{draft.spell('sys')}.platform {operator} {draft.document.quoted('win32')}"
+
+
+def _is_for_windows_only(draft: Draft, number: cst.BaseExpression) -> bool:
+    statement = draft.statement
+    return any(
+        isinstance(choice := statement.parent(node), cst.If | cst.IfExp)
+        and node is choice.body
+        and _ON_WINDOWS.fullmatch(statement.code(choice.test))
+        for node in statement.ancestors(number)
+    )
+
+
+def _whole_choice(draft: Draft, number: cst.BaseExpression) -> cst.BaseExpression:
+    """`2 if small else 8` gets one platform test. In `args.workers if args.workers else 8` the user's count stays."""
+    while isinstance(choice := draft.statement.parent(number), cst.IfExp) and _is_fixed(choice):
+        number = choice
+    return number
+
+
+def _is_fixed(count: cst.BaseExpression) -> bool:
+    if isinstance(count, cst.IfExp):
+        return _is_fixed(count.body) and _is_fixed(count.orelse)
+    return isinstance(count, cst.Integer) or (isinstance(count, cst.Call) and last_name(count) == "cpu_count")
+
+
+def _is_librarys_own(draft: Draft, number: cst.BaseExpression) -> bool:
     parent = draft.statement.parent(number)
     return isinstance(parent, cst.Arg) and last_name(parent.keyword) == "dataloader_num_workers"
 
@@ -82,7 +116,7 @@ def _keywords(node: cst.CSTNode) -> Iterator[tuple[str, cst.BaseExpression]]:
         )
 
 
-def _siblings(draft: Draft, number: cst.Integer) -> Iterator[tuple[str, cst.BaseExpression]]:
+def _siblings(draft: Draft, number: cst.BaseExpression) -> Iterator[tuple[str, cst.BaseExpression]]:
     """The other options of the loader call, or of the dict of options, in which the number stands."""
     holder = draft.statement.parent(draft.statement.parent(number))
     is_loader = last_name(holder).endswith("Loader") or last_name(holder) == "dict" or isinstance(holder, cst.Dict)
@@ -109,7 +143,9 @@ def _loaders(job: Job) -> Iterator[tuple[Draft, cst.Call]]:
         )
 
 
-def _fix_loader(job: Job, draft: Draft, number: cst.Integer, own: Draft, call: cst.Call) -> Iterator[Replacement]:
+def _fix_loader(
+    job: Job, draft: Draft, number: cst.BaseExpression, own: Draft, call: cst.Call
+) -> Iterator[Replacement]:
     """Make the options of a loader that gets the count from afar follow the count."""
     keywords, count = dict(_keywords(call)), argument(call, "num_workers", 5)
     if dotted(keywords.get("worker_init_fn")) != "None" and "worker_init_fn" in keywords:
@@ -134,7 +170,7 @@ def _follows_count(draft: Draft, value: cst.BaseExpression, count: cst.BaseExpre
     return bool(re.search(rf"(?<![\w.]){re.escape(draft.code(count))}(?!\w)", draft.code(value)))
 
 
-def _check_starred_options(draft: Draft, own: Draft, number: cst.Integer) -> None:
+def _check_starred_options(draft: Draft, own: Draft, number: cst.BaseExpression) -> None:
     handled = dict(_siblings(draft, number))
     for document in dict.fromkeys((draft.document, own.document)):
         for name in (*_OPTIONS, "worker_init_fn"):
@@ -172,4 +208,5 @@ def _config_options(job: Job, text: str, count_end: int) -> Iterator[Replacement
                 row = text[layout.row_start(text, node.start) : node.start]
                 if path.suffix.lower() == ".toml" or key not in row or text[node.start] == "&":
                     raise DeclinedError(f"`{key}` is an error without workers, and has to be removed too")
-                yield Replacement(node.start, node.end, _CONFIG_VALUES.get(_off(job, name), "2"))
+                off = _CONFIG_VALUES.get(_off(job, name), "2")
+                yield Replacement(node.start, node.end, off.title() if text[node.start : node.end] == "True" else off)

@@ -166,3 +166,38 @@ def test_each_rules_example_is_cured_or_the_refusal_explained(tmp_path, code):
     after = mplint.check(tmp_path, cache=False)
     assert after == ([] if before.fix else [before])
     assert before.fix or "fault in mplint" not in before.no_fix_reason != ""
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("os.cpu_count()", '0 if sys.platform == "win32" else os.cpu_count()'),
+        ("os.cpu_count() // 2", '0 if sys.platform == "win32" else os.cpu_count() // 2'),
+        ("min(8, os.cpu_count())", '0 if sys.platform == "win32" else min(8, os.cpu_count())'),
+        ("2 if few else os.cpu_count()", '0 if sys.platform == "win32" else (2 if few else os.cpu_count())'),
+        ("few if few else 4", 'few if few else (0 if sys.platform == "win32" else 4)'),
+        ('2 if os.name == "nt" else 8', '0 if os.name == "nt" else 8'),
+    ],
+)
+def test_a_worker_count_may_be_an_expression(tmp_path, before, after):
+    source = (
+        "import os\nimport sys\nfrom torch.utils.data import DataLoader\n\n\n"
+        "def load(rows, few):\n    return DataLoader(rows, num_workers={})\n"
+    )
+    (tmp_path / "main.py").write_text(source.format(before))
+    assert fix_twice(tmp_path, "--platform=windows,linux") == source.format(after)
+
+
+def test_a_count_of_cores_that_also_sizes_a_pool_is_not_safely_fixed(tmp_path):
+    source = clean("""
+        import multiprocessing
+        from torch.utils.data import DataLoader
+
+        CORES = multiprocessing.cpu_count()
+
+        def load(rows):
+            return DataLoader(multiprocessing.Pool(CORES).map(abs, rows), num_workers=CORES)
+    """)
+    (tmp_path / "main.py").write_text(source)
+    assert "--unsafe-fixes" in fix(tmp_path, "--platform=windows")
+    assert (tmp_path / "main.py").read_text() == source

@@ -285,7 +285,7 @@ def test_option_in_another_file_declines(tmp_path):
         (
             "c.yaml",
             "a:\n  num_workers: «4»  # each\n  persistent_workers: True\nb:\n  prefetch_factor: 2\n",
-            "a:\n  num_workers: 0  # each\n  persistent_workers: false\nb:\n  prefetch_factor: 2\n",
+            "a:\n  num_workers: 0  # each\n  persistent_workers: False\nb:\n  prefetch_factor: 2\n",
         ),
         ("c.json", '{"prefetch_factor": 2, "num_workers": «4»}', '{"prefetch_factor": null, "num_workers": 0}'),
         ("c.toml", "num_workers = «1_0» # c\n", "num_workers = 0 # c\n"),
