@@ -9,6 +9,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mplint.baseline import DEFAULT_NAME
 from mplint.checker import Checker, write_baselines
 from mplint.cli import console
 from mplint.cli.inputs import effort_for, read_stdin, scopes_for
@@ -113,8 +114,12 @@ def _warn_about_inputs(checkers: list[Checker], options: argparse.Namespace) -> 
 def _announce_baselines(written: dict[Path, int], checkers: list[Checker]) -> int:
     for path, count in written.items():
         console.emit(f"Wrote {counted(count, 'finding')} to {printable(relative(path, Path.cwd()))}.\n")
-    if any(checker.project.settings.baseline is None for checker in checkers):
-        console.emit('To use it, put `baseline = "mplint-baseline.json"` under [tool.mplint] in pyproject.toml.\n')
+    for project in (checker.project for checker in checkers if checker.project.settings.baseline is None):
+        # A new table in pyproject.toml would hide the settings in setup.cfg.
+        home = project.settings.path or project.root / "pyproject.toml"
+        value, table = (f'"{DEFAULT_NAME}"', "tool.mplint") if home.suffix == ".toml" else (DEFAULT_NAME, "mplint")
+        where = printable(relative(home, Path.cwd()))
+        console.emit(f"To use it, put `baseline = {value}` under [{table}] in {where}.\n")
     return 0
 
 

@@ -96,3 +96,15 @@ def test_a_damaged_baseline_is_an_error_and_is_not_overwritten(sample, write, cl
 
 def test_a_missing_baseline_is_an_error(sample, cli):
     assert "the baseline does not exist" in cli("--baseline=b.json").err
+
+
+@pytest.mark.parametrize(
+    ("files", "advice"),
+    [
+        ({"app/setup.py": ""}, '`baseline = "mplint-baseline.json"` under [tool.mplint] in app/pyproject.toml.'),
+        ({"app/setup.cfg": "[mplint]\n"}, "`baseline = mplint-baseline.json` under [mplint] in app/setup.cfg."),
+    ],
+)
+def test_a_new_baseline_is_to_be_named_beside_the_other_settings(write, cli, script, files, advice):
+    write({**files, "app/quick.py": script})
+    assert cli("--write-baseline", "app").out.endswith(f"To use it, put {advice}\n")
