@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mplint.finding import Finding
 from mplint.report.concise import summary
-from mplint.report.model import Report, defused, place, printable, relative, repository_root
+from mplint.report.model import Report, defused, place, printable, relative, remarks, repository_root
 
 #: GitHub drops a summary over 1 MiB altogether.
 _MAX_TABLE_BYTES = 600_000
@@ -60,7 +60,7 @@ def _annotation(finding: Finding, base: Path) -> str:
     # The log shows no properties, so the message repeats the place.
     lines = [f"{place(span, base)}: {finding.code} {finding.message}"]
     lines += (f"  {place(step.span, base, column=False)}  {step.note}" for step in finding.trace)
-    lines += (f"  {label}: {text}" for label, text in (("fails", finding.fails), ("help", finding.advice)) if text)
+    lines += (f"  {remark}" for remark in remarks(finding))
     head = ",".join(f"{key}={_property(str(value))}" for key, value in properties.items())
     return defused(f"::error {head}::" + _escaped("\n".join(map(printable, lines)))) + "\n"
 

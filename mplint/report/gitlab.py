@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mplint.finding import Finding
 from mplint.report.json import dumps
-from mplint.report.model import Report, relative, repository_root
+from mplint.report.model import Report, cell_prefix, relative, repository_root
 
 
 def render(report: Report) -> str:
@@ -13,7 +13,7 @@ def render(report: Report) -> str:
         [
             {
                 "check_name": finding.code,
-                "description": f"{finding.code}: {_cell(finding)}{finding.message}",
+                "description": f"{finding.code}: {cell_prefix(finding.span)}{finding.message}",
                 "severity": "major",
                 "fingerprint": fingerprint,
                 "location": {"path": relative(finding.span.path, base), "positions": _positions(finding)},
@@ -21,10 +21,6 @@ def render(report: Report) -> str:
             for finding, fingerprint in zip(report.findings, report.fingerprints(base), strict=True)
         ]
     )
-
-
-def _cell(finding: Finding) -> str:
-    return "" if finding.span.cell is None else f"cell {finding.span.cell}, line {finding.span.start.row}: "
 
 
 def _positions(finding: Finding) -> dict[str, dict[str, int]]:

@@ -85,6 +85,16 @@ def place(span: Span, base: Path | None = None, *, column: bool = True) -> str:
     return f"{name}{cell}:{span.start.row}" + (f":{span.start.column}" if column else "")
 
 
+def cell_prefix(span: Span) -> str:
+    """For the message of a format whose places cannot point into a notebook."""
+    return "" if span.cell is None else f"cell {span.cell}, line {span.start.row}: "
+
+
+def remarks(finding: Finding) -> list[str]:
+    """Where it fails and what to do, each with its label."""
+    return [f"{label}: {text}" for label, text in (("fails", finding.fails), ("help", finding.advice)) if text]
+
+
 def repository_root(variable: str) -> Path:
     """The folder that a CI service counts paths from: the one in this variable, else the top of the repository."""
     if named := os.environ.get(variable):

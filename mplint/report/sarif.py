@@ -12,7 +12,7 @@ from mplint.catalogue import Rule, rules
 from mplint.explain import documentation
 from mplint.finding import Edit, Finding, Span
 from mplint.report.json import dumps
-from mplint.report.model import Report, repository_root
+from mplint.report.model import Report, cell_prefix, remarks, repository_root
 
 
 def render(report: Report) -> str:
@@ -44,11 +44,7 @@ def _rule(rule: Rule) -> dict[str, object]:
 
 def _result(finding: Finding, base: Path) -> dict[str, object]:
     span = finding.span
-    cell = "" if span.cell is None else f"cell {span.cell}, line {span.start.row}: "
-    text = cell + finding.message
-    text += "".join(
-        f"\n{label}: {note}" for label, note in (("fails", finding.fails), ("help", finding.advice)) if note
-    )
+    text = "\n".join([cell_prefix(span) + finding.message, *remarks(finding)])
     result: dict[str, object] = {
         "ruleId": finding.code,
         "ruleIndex": list(rules()).index(finding.code),
