@@ -48,16 +48,27 @@ class Results:
 
     @functools.cached_property
     def analysis(self) -> Analysis:
-        if cached := self._recall("findings", ""):
-            return Analysis(_decode(cached["findings"]), _decode(cached["skipped_configs"]), cached["targets"])
-        analysis = self._analyse()
-        self._remember("findings", "", analysis)
+        if self._store is None:
+            return self._analyse()
+        if cached := self._recall("findings", self._inputs):
+            return _decode_analysis(cached)
+        from mplint import edits
+
+        earlier = self._recall("footprint", self._surroundings)
+        if earlier and edits.are_harmless(self.project, self._digests, earlier["footprint"]):
+            analysis = _decode_analysis(earlier["analysis"])
+        else:
+            analysis = self._analyse()
+            if self.project.footprint.sizes:  # the engine has run
+                footprint = edits.record(self.project, self._digests)
+                self._remember("footprint", self._surroundings, {"analysis": analysis, "footprint": footprint})
+        self._remember("findings", self._inputs, analysis)
         return analysis
 
     def with_fixes(self, findings: Sequence[Finding]) -> list[Finding]:
         if not findings:
             return []
-        which = hashlib.sha256(_encode(findings)).hexdigest()
+        which = self._inputs + hashlib.sha256(_encode(findings)).hexdigest() if self._store else ""
         if cached := self._recall("fixes", which):
             return _decode(cached)
         from mplint.fixes import attach_fixes
@@ -90,14 +101,14 @@ class Results:
         skipped = sorted(map(unreadable, project.configs.problems.values()), key=order)
         return Analysis(sorted(findings, key=order), skipped, project.targets.describe())
 
-    def _recall(self, kind: str, detail: str) -> Any:
+    def _recall(self, kind: str, wanted: str) -> Any:
         entry = self._store and self._store.get(self._key(kind))
         stamp, _, body = (entry or b"").partition(b"\n")
-        return json.loads(body) if entry and stamp.decode() == self._inputs + detail else None
+        return json.loads(body) if entry and stamp.decode() == wanted else None
 
-    def _remember(self, kind: str, detail: str, value: object) -> None:
+    def _remember(self, kind: str, stamp: str, value: object) -> None:
         if self._store:
-            self._store.put(self._key(kind), f"{self._inputs}{detail}\n".encode() + _encode(value))
+            self._store.put(self._key(kind), f"{stamp}\n".encode() + _encode(value))
             self._store.prune()
 
     def _key(self, kind: str) -> str:
@@ -107,20 +118,29 @@ class Results:
         return ascii((kind, str(self.project.root), relevant, self._effort.exhaustive))
 
     @functools.cached_property
-    def _inputs(self) -> str:
-        """A digest of contents, not of time stamps, which miss a quick edit and change with every checkout."""
+    def _digests(self) -> dict[Path, str]:
+        """Of contents, not of time stamps, which miss a quick edit and change with every checkout."""
+        project, digests = self.project, {}
+        for path in (*project.code_files, *project.other_files, *project.metadata_files):
+            try:
+                digests[path] = hashlib.sha256(project.raw(path)).hexdigest()
+            except SourceError as error:
+                digests[path] = ascii(error.args)
+        return digests
+
+    @functools.cached_property
+    def _surroundings(self) -> str:
+        """A digest of everything but the contents of the code files."""
         project = self.project
-        digest = hashlib.sha256(ascii(sorted(project.listing.closed.items())).encode())
-        for files in (project.code_files, project.other_files, project.metadata_files):
-            for path in files:
-                try:
-                    contents = project.raw(path)
-                    digest.update(b"%b\0%d\0" % (os.fsencode(path), len(contents)))
-                    digest.update(contents)
-                except SourceError as error:
-                    digest.update(ascii(error.args).encode())
-            digest.update(b"\n")
-        return digest.hexdigest()
+        others = [
+            [(str(p), self._digests[p]) for p in files] for files in (project.other_files, project.metadata_files)
+        ]
+        listed = sorted(project.listing.closed.items()), [*map(str, project.code_files)], others
+        return hashlib.sha256(ascii(listed).encode()).hexdigest()
+
+    @functools.cached_property
+    def _inputs(self) -> str:
+        return hashlib.sha256(" ".join([self._surroundings, *self._digests.values()]).encode()).hexdigest()
 
 
 def default_jobs() -> int:
@@ -160,6 +180,10 @@ def _encode(value: object) -> bytes:
         return str(part) if isinstance(part, Path) else dict(part)
 
     return json.dumps(value, default=plain).encode()
+
+
+def _decode_analysis(stored: dict[str, Any]) -> Analysis:
+    return Analysis(_decode(stored["findings"]), _decode(stored["skipped_configs"]), stored["targets"])
 
 
 def _decode(rows: list[dict[str, Any]]) -> list[Finding]:

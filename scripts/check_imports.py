@@ -11,7 +11,7 @@ LAYERS = [
     ("finding", "catalogue", "reading", "writing"),
     ("settings", "cache"),
     ("project", "explain"),
-    ("syntax",),
+    ("syntax", "edits"),
     ("flow",),
     ("models",),
     ("crossings",),

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from mplint.project.tree import Project
+from mplint.project.footprint import Footprint, Question
 
 _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte == ord("_") or byte > 127 else ord(" ") for byte in range(256))
 # Short strings are matched so that a `#` or a quote inside one starts nothing; they are kept.
@@ -31,9 +31,13 @@ _MOST_FILES_TO_STRIP = 150
 
 
 class WordIndex:
-    def __init__(self, project: Project) -> None:
-        self._data = {path: project.data(path) for path in project.code_files}
-        self.total_bytes = sum(map(len, self._data.values()))
+    """Whatever it tells about a file goes into the footprint, and `ask_again` must know how to repeat it."""
+
+    def __init__(self, contents: dict[Path, bytes], footprint: Footprint | None = None) -> None:
+        self._data = contents
+        self.footprint = footprint or Footprint()
+        self.footprint.sizes = {path: len(data) for path, data in contents.items()}
+        self.total_bytes = rough_size(sum(map(len, contents.values())))
         files: defaultdict[bytes, list[Path]] = defaultdict(list)
         for path, data in self._data.items():
             lists = map(files.__getitem__, set(data.translate(_SEPARATORS).split()))
@@ -46,11 +50,27 @@ class WordIndex:
         self._classes: dict[Path, list[tuple[str, frozenset[bytes]]]] = {}
         self._descendants: dict[str, dict[tuple[Path, str], None]] = {}
 
+    def ask_again(self, question: Question) -> None:
+        """Put a question from a footprint to all the files."""
+        kind, word, pattern = question
+        if kind == "bytes":
+            search = re.compile(pattern.encode(errors="replace")).search
+            self.footprint.of_all(question, [path for path, data in self._data.items() if search(data)])
+        elif kind in ("match", "match in code"):
+            self._hits(self._data, pattern, word, in_code=kind != "match")
+        elif kind != "subclass names":  # those follow from `subclasses`
+            {"word": self.files, "defines": self.defines, "star": self.star_importers, "base": self.subclasses}[kind](
+                word
+            )
+
     def size(self, path: Path) -> int:
+        self.footprint.opened.add(path)
         return len(self._data[path])
 
     def files(self, word: str) -> list[Path]:
-        return self._files.get(word.encode(errors="replace"), [])
+        found = self._files.get(word.encode(errors="replace"), [])
+        self.footprint.of_all(("word", word, ""), found)
+        return found
 
     def file_set(self, word: str) -> frozenset[Path]:
         if word not in self._sets:
@@ -62,27 +82,34 @@ class WordIndex:
 
     def defines(self, name: str) -> bool:
         """Whether any file has a function or class of this name."""
-        return name.encode(errors="replace") in self._definitions
+        found = self._definitions.get(name.encode(errors="replace"), [])
+        self.footprint.of_all(("defines", name, ""), found)
+        return bool(found)
 
     @functools.cached_property
-    def _definitions(self) -> set[bytes]:
-        return {name for data in self._data.values() for pattern in _DEFINITIONS for name in pattern.findall(data)}
+    def _definitions(self) -> dict[bytes, list[Path]]:
+        found: dict[bytes, list[Path]] = {}
+        for path, data in self._data.items():
+            for name in {name for pattern in _DEFINITIONS for name in pattern.findall(data)}:
+                found.setdefault(name, []).append(path)
+        return found
 
     def has_outside_store(self, name: str) -> bool:
         """Whether any file may set an attribute of this name on something other than `self`."""
         if name not in self._outside_stores:
             paths = self.files(name)
             is_common = len(paths) > _MOST_FILES_TO_STRIP
-            find = _Finder(_OUTSIDE_STORE, name)
-            self._outside_stores[name] = is_common or any(find(self._data[path]) >= 0 for path in paths)
+            self._outside_stores[name] = is_common or any(self._hits([path], _OUTSIDE_STORE, name) for path in paths)
         return self._outside_stores[name]
 
     def star_importers(self, stem: str) -> list[Path]:
         """The files that seem to import everything from a module of this name."""
-        return self._star_imports.get(stem.encode(errors="replace"), [])
+        found = self._star_imports.get(stem.encode(errors="replace"), [])
+        self.footprint.of_all(("star", stem, ""), found)
+        return found
 
     def has_star_import(self, path: Path) -> bool:
-        return bool(_STAR_IMPORT.search(self._data[path]))
+        return bool(self._hits([path], _STAR_IMPORT.pattern.decode(), ""))
 
     @functools.cached_property
     def _star_imports(self) -> dict[bytes, list[Path]]:
@@ -95,19 +122,28 @@ class WordIndex:
 
     def code(self, path: Path) -> bytes:
         """The file without its comments and docstrings."""
+        self.footprint.opened.add(path)
+        return self._stripped(path)
+
+    def _stripped(self, path: Path) -> bytes:
         if path not in self._code:
             self._code[path] = b"".join(filter(None, _PROSE.split(self._data[path])))
         return self._code[path]
 
     def matching(self, paths: Iterable[Path], pattern: str, word: str = "") -> list[Path]:
         """Those of the files whose code matches `pattern`, with `word` in place of each `{}`."""
-        find = _Finder(pattern, word)
-        found = [(path, at) for path in paths if (at := find(self._data[path])) >= 0]
-        return [
-            path
-            for path, at in found
-            if len(found) > _MOST_FILES_TO_STRIP or _seems_code(self._data[path], at) or find(self.code(path)) >= 0
-        ]
+        found = self._hits(paths, pattern, word)
+        return found if len(found) > _MOST_FILES_TO_STRIP else self._hits(found, pattern, word, in_code=True)
+
+    def _hits(self, paths: Iterable[Path], pattern: str, word: str, *, in_code: bool = False) -> list[Path]:
+        find, asked, found = _Finder(pattern, word), list(paths), []
+        for path in asked:
+            at = find(data := self._data[path])
+            if at >= 0 and (not in_code or _seems_code(data, at) or find(self._stripped(path)) >= 0):
+                found.append(path)
+        if asked:
+            self.footprint.of_some(("match in code" if in_code else "match", word, pattern), asked, found)
+        return found
 
     def search(self, word: str, pattern: str = r"{}\b") -> list[Path]:
         """The same, of all the files that mention the word."""
@@ -128,7 +164,10 @@ class WordIndex:
                 word = name.encode(errors="replace")
                 after = self._data[path].split(word + b" as ")[1:]
                 spellings = {word, *(alias for text in after for alias in _WORD.findall(text[:200])[:1])}
-                found += [(path, subclass) for subclass, bases in self._classes[path] if bases & spellings]
+                if names := [subclass for subclass, bases in self._classes[path] if bases & spellings]:
+                    found += [(path, subclass) for subclass in names]
+                    self.footprint.of_some(("subclass names", name, " ".join(names)), [path], [path])
+        self.footprint.of_all(("base", name, ""), ())
         return found
 
     def descendants(self, name: str, most: int) -> list[tuple[Path, str]]:
@@ -141,6 +180,12 @@ class WordIndex:
                     found[path, subclass] = None
                     names += [] if subclass in names else [subclass]
         return list(self._descendants[name])
+
+
+def rough_size(size: int) -> int:
+    """Rounded down to 16 KiB or six binary digits, so that few edits move the budgets that follow from it."""
+    dropped = max(size.bit_length() - 6, 14)
+    return size >> dropped << dropped
 
 
 @functools.lru_cache(maxsize=4096)

@@ -19,6 +19,6 @@ _MOST_FILES = 50
 def may_have_findings(project: Project) -> bool:
     if project.settings.boundaries or len(project.code_files) + len(project.other_files) > _MOST_FILES:
         return True
-    return any(TRIGGERS.search(project.data(path)) for path in project.code_files) or any(
+    return any(TRIGGERS.search(project.unrecorded_data(path)) for path in project.code_files) or any(
         b"worker" in project.data(path).lower() for path in project.other_files
     )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mplint.project.footprint import Footprint
 from mplint.project.notebook import MAX_NOTEBOOK_BYTES
 from mplint.project.roots import absolute
 from mplint.project.source import Source, load_code, load_text
@@ -37,6 +39,7 @@ class Project:
         self.metadata_files = tuple(sorted(listing.metadata, key=Path.as_posix))
         self._contents: dict[Path, bytes | SourceError] = dict(overlay or {})
         self._sources: dict[Path, Source] = {}
+        self.footprint = Footprint()
 
     def raw(self, path: Path) -> bytes:
         """The file's bytes, or those that overlay it. Raises `SourceError`."""
@@ -53,9 +56,14 @@ class Project:
 
     def data(self, path: Path) -> bytes:
         """Bytes to search for words, in UTF-8 if they are not ASCII. Empty when the file cannot be read."""
+        self.footprint.opened.add(path)
+        return self.unrecorded_data(path)
+
+    def unrecorded_data(self, path: Path) -> bytes:
+        """The same, for a caller that notes in the footprint what it learns."""
         try:
             if path.suffix == ".ipynb":
-                return self.source(path).text.encode()
+                return self._source(path).text.encode()
             raw = self.raw(path)
         except SourceError:
             return b""
@@ -68,6 +76,17 @@ class Project:
 
     def source(self, path: Path) -> Source:
         """The decoded text of any file of the project. Raises `SourceError`."""
+        self.footprint.opened.add(path)
+        return self._source(path)
+
+    def matching(self, pattern: str) -> list[Path]:
+        """The code files in whose bytes the pattern is found."""
+        search = re.compile(pattern.encode(errors="replace")).search
+        found = [path for path in self.code_files if search(self.unrecorded_data(path))]
+        self.footprint.of_all(("bytes", "", pattern), found)
+        return found
+
+    def _source(self, path: Path) -> Source:
         if path not in self._sources:
             self._sources[path] = self._load(path)
         return self._sources[path]
@@ -75,8 +94,9 @@ class Project:
     def problem(self, path: Path) -> SourceError | None:
         """Why the file cannot be read or decoded, if it cannot."""
         try:
-            self.source(path) if path.suffix == ".ipynb" else self._load(path)
+            self._source(path) if path.suffix == ".ipynb" else self._load(path)
         except SourceError as error:
+            self.footprint.opened.add(path)
             return error
         return None
 

@@ -31,6 +31,7 @@ _NOT_A_USE = r"\b(?:help|metavar|description|epilog|placeholder|example)\s*=\s*\
 _MERE_TEXT = r"\s*(?:assert|raise|print)\b|.*\b(?:re\.\w+|startswith|replace|PureWindowsPath|assert\w+)\("
 _NOT_A_COMMAND = r"(?i)[ \t@]*(?:rem\b|::|#|echo\b|write-(?:host|output)\b|(?:x?copy|del|move|type)\b)"
 _SCRIPT_NAME = r"(?<![\w./\\-])[\w./\\-]+\.pyw?\b"
+_QUOTED_DRIVE = r""":(?<=["'][A-Za-z]:)[\\/]"""
 _SETTINGS_MODULE = r"(?i)conf|cfg|settings|paths|constants|opt(?:ion)?s|params|args"
 
 
@@ -38,10 +39,7 @@ _SETTINGS_MODULE = r"(?i)conf|cfg|settings|paths|constants|opt(?:ion)?s|params|a
 class WindowsEvidence:
     #: A clause for a message, such as "`run.bat` runs this script and has no shell twin".
     text: str
-    is_hint: bool = False
     span: Span | None = None
-    #: The script that is run on Windows, when one is known.
-    script: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ class WindowsHints:
                     else:
                         action = f"runs `{self._name(launch.script)}`, which uses this file,"
                     text = f"`{self._name(launcher)}` {action} and has no shell twin"
-                    yield path, WindowsEvidence(text, True, launch.span, launch.script)
+                    yield path, WindowsEvidence(text, launch.span)
 
     def _launches(self, launcher: Path) -> Iterator[_Launch]:
         source = self._project.source(launcher)
@@ -109,7 +107,7 @@ class WindowsHints:
 
     def _from_drive_paths(self) -> Iterator[tuple[Path, WindowsEvidence]]:
         project = self._project
-        holders = {path: span for path in project.code_files if (span := self._drive_path_in_code(path))}
+        holders = {path: span for path in project.matching(_QUOTED_DRIVE) if (span := self._drive_path_in_code(path))}
         holders |= {path: span for path in project.configs.paths if (span := self._drive_path_in_config(path))}
         for holder, span in holders.items():
             users = self._users(holder)
@@ -120,28 +118,27 @@ class WindowsHints:
             own = holder if holder in project.listing.code and self._is_script(holder) else None
             if own and not self._program(own, ()):
                 continue
-            yield holder, WindowsEvidence(f"this file has a drive-letter path ({where})", True, span, own)
+            yield holder, WindowsEvidence(f"this file has a drive-letter path ({where})", span)
             text = f"`{self._name(holder)}` has a drive-letter path ({where})"
             for script in filter(None, (own, *users)):
                 for path in self._program(script, ()):
-                    yield path, WindowsEvidence(text, True, span, script)
+                    yield path, WindowsEvidence(text, span)
 
     def _users(self, holder: Path) -> list[Path]:
         """The scripts whose configuration this file is."""
         is_code = holder in self._project.listing.code
         if is_code and not re.search(_SETTINGS_MODULE, holder.stem):
             return []
-        word = holder.stem.encode(errors="replace")
         used_by = self._uses.imports if is_code else self._uses.configs
         return [
             path
-            for path in self._project.code_files
-            if word in self._project.data(path) and holder in used_by(path) and self._is_script(path)
+            for path in self._project.matching(re.escape(holder.stem))
+            if holder in used_by(path) and self._is_script(path)
         ]
 
     def _drive_path_in_code(self, path: Path) -> Span | None:
         is_test = re.search(r"(?:^|/)(?:tests?/|test_|conftest)", self._name(path))
-        if is_test or not re.search(rb""":(?<=["'][A-Za-z]:)[\\/]""", self._project.data(path)):
+        if is_test:
             return None
         code = self._uses.code(path)
         if re.search(_POSIX_PATH, code):

@@ -34,7 +34,7 @@ class Codebase:
         self, project: Project, jobs: int, store: Store | None, progress: Callable[[str], None] | None = None
     ) -> None:
         self.project = project
-        self.index = WordIndex(project)
+        self.index = WordIndex({path: project.unrecorded_data(path) for path in project.code_files}, project.footprint)
         self.modules = Modules(project, self.index)
         self._pieces: dict[Path, Pieces] = {}
         self._errors: dict[Path, tuple[Span | None, str]] = {}

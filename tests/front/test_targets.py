@@ -122,7 +122,7 @@ USED = {*CODE, "default.yaml"}
 def test_windows_hints(write, files, hinted):
     project = open_project(write({**PROGRAM, **files}))
     evidence = {path.name: project.targets.windows_evidence(path) for path in project.code_files + project.other_files}
-    assert {name for name, found in evidence.items() if found and found.is_hint} == hinted
+    assert {name for name, found in evidence.items() if found} == hinted
 
 
 @pytest.mark.parametrize(
@@ -158,4 +158,4 @@ def test_what_is_no_drive_path(write, code):
 def test_firm_evidence(write, settings, text):
     root = write({"setup.cfg": settings, "a.py": ""})
     evidence = open_project(root).targets.windows_evidence(root / "a.py")
-    assert (evidence and not evidence.is_hint and evidence.text) == text
+    assert (evidence and evidence.text) == text
