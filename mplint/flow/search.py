@@ -60,7 +60,7 @@ class Search:
             self._is_essential = before
 
     def is_cheap(self, path: Path) -> bool:
-        return not self.is_large or self._code.was_read(path) or self._index.size(path) < _SMALL_FILE_BYTES / 2
+        return not self.is_large or self._code.was_read(path) or self._index.fits(path, _SMALL_FILE_BYTES / 2)
 
     def importers(self, binding: Node, pattern: str = "") -> Iterator[Module]:
         """The other modules that may use this global; in the way that the pattern shows, if there is one."""
@@ -129,13 +129,13 @@ class Search:
         """The module that an import names. In a large project, a side question may not be able to afford it."""
         is_essential = self._is_essential and not (self._solver.is_searching or self._solver.is_glancing)
         if self.is_large and not (is_essential or self._code.was_read(path) or path.name == "__init__.py"):
-            size, solver = self._index.size(path), self._solver
-            is_affordable = size <= self._import_budgets[solver.is_searching]
-            if solver.is_glancing or not (is_affordable or (size < _SMALL_FILE_BYTES and not solver.is_searching)):
+            solver = self._solver
+            allowance = max(self._import_budgets[solver.is_searching], 0 if solver.is_searching else _SMALL_FILE_BYTES)
+            if solver.is_glancing or not self._index.fits(path, allowance):
                 solver.mark_cut()
                 self.left_unread.update({} if solver.is_glancing else {path: None})
                 return None
-            self._import_budgets[solver.is_searching] -= size
+            self._import_budgets[solver.is_searching] -= self._index.size(path)
         return self._code.module(path)
 
     def _related(self, paths: list[Path], at: Node, classes: tuple[Scope, ...]) -> list[Path]:
@@ -170,7 +170,7 @@ class Search:
             left_out = set(new[MAX_FILES:])
             allowance = 0 if self._solver.is_glancing else min(self._budget, MAX_SEARCH_BYTES)
             for path in new[:MAX_FILES]:
-                if self._index.size(path) > allowance:
+                if not self._index.fits(path, allowance):
                     left_out.add(path)
                 else:
                     allowance -= self._index.size(path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
@@ -56,12 +57,21 @@ class WordIndex:
         if kind == "bytes":
             search = re.compile(pattern.encode(errors="replace")).search
             self.footprint.of_all(question, [path for path, data in self._data.items() if search(data)])
+        elif kind == "fits":
+            for path in self._data:
+                self.fits(path, int(pattern))
         elif kind in ("match", "match in code"):
             self._hits(self._data, pattern, word, in_code=kind != "match")
         elif kind != "subclass names":  # those follow from `subclasses`
             {"word": self.files, "defines": self.defines, "star": self.star_importers, "base": self.subclasses}[kind](
                 word
             )
+
+    def fits(self, path: Path, most_bytes: float) -> bool:
+        """Unlike `size`, this leaves most edits of the file harmless."""
+        fits = len(self._data[path]) <= most_bytes
+        self.footprint.of_some(("fits", "", str(math.floor(most_bytes))), [path], [path] if fits else [])
+        return fits
 
     def size(self, path: Path) -> int:
         self.footprint.opened.add(path)

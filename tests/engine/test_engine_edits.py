@@ -73,3 +73,12 @@ def test_cached_equals_fresh_in_a_large_project(root, seed):
         parts = rng.sample([*HARMLESS, *DECOYS, *DECOYS, *FAULTY[:-1]], rng.randrange(3))
         (root / f"{rng.choice('abc')}.py").write_text("".join(parts))
         assert mplint.check(root) == mplint.check(root, cache=False)
+
+
+def test_a_file_that_was_too_large_to_read_and_shrinks(root):
+    (root / "weights.py").write_text("# " + "padding " * 70_000)
+    # The project keeps its size, so only this file's own size can tell.
+    for padding, count in ((16_000, 0), (0, 1)):
+        (root / "other.py").write_text(FAULTY[1] + "# " + "padding " * padding)
+        (root / "notes.py").write_text("# " + "padding " * (16_000 - padding))
+        assert len(mplint.check(root)) == count
