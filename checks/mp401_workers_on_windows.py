@@ -69,7 +69,7 @@ def _in_code(program: Program) -> Iterator[Finding]:
                 fails="on Windows",
                 notes=[*traces.of_trail(count.trail), traces.of_start(loader)],
                 direct=site in loader.site.parts,
-                loaders=[[str(span.path), span.start.row, span.start.column] for span in spans],
+                loaders=[[str(span.path), span.start.row, span.start.column, span.cell] for span in spans],
                 reads_worker_info=reads_worker_info(program, loader),
                 count_read_elsewhere=is_read_elsewhere(program, count, loaders),
             )

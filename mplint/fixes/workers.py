@@ -131,10 +131,9 @@ def _active_options(keywords: dict[str, cst.BaseExpression]) -> Iterator[tuple[s
 
 
 def _loaders(job: Job) -> Iterator[tuple[Draft, cst.Call]]:
-    for path, row, column in job.hint("loaders", ()):
+    for path, row, column, cell in job.hint("loaders", ()):
         position = Position(row, column)
         path = job.project.root / path
-        cell = job.finding.boundary.cell if job.finding.boundary and job.finding.boundary.path == path else None
         draft, call = job.locate(cst.Call, Span(path, position, position, cell))
         # `DataLoader(...).method()` starts at the same place.
         yield (

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import shutil
 
 import pytest
@@ -201,3 +202,14 @@ def test_a_count_of_cores_that_also_sizes_a_pool_is_not_safely_fixed(tmp_path):
     (tmp_path / "main.py").write_text(source)
     assert "--unsafe-fixes" in fix(tmp_path, "--platform=windows")
     assert (tmp_path / "main.py").read_text() == source
+
+
+def test_a_count_may_serve_loaders_in_several_cells(tmp_path):
+    sources = [
+        "from torch.utils.data import DataLoader\nWORKERS = 2\ntrain = DataLoader([1], num_workers=WORKERS)",
+        "test = DataLoader([2], num_workers=WORKERS, persistent_workers=True)",
+    ]
+    cells = [{"cell_type": "code", "source": source} for source in sources]
+    (tmp_path / "n.ipynb").write_text(json.dumps({"cells": cells, "nbformat": 4}))
+    assert "(1 fixed, 0 remaining)" in fix(tmp_path, "--platform=windows")
+    assert "persistent_workers=WORKERS > 0" in (tmp_path / "n.ipynb").read_text()

@@ -250,9 +250,12 @@ OPTIONS = "persistent_workers=True, prefetch_factor=4, timeout=9, multiprocessin
 @pytest.mark.parametrize(
     ("source", "hints"),
     [
-        (f"loader = DataLoader(num_workers=«2», {OPTIONS})\n", {"direct": True, "loaders": [["main.py", 1, 10]]}),
-        (f"N = «2»\nloader = DataLoader(num_workers=N, {OPTIONS})\n", {"loaders": [["main.py", 2, 10]]}),
-        (f"kw = dict(num_workers=«2», {OPTIONS})\nloader = DataLoader(**kw)\n", {"loaders": [["main.py", 2, 10]]}),
+        (f"loader = DataLoader(num_workers=«2», {OPTIONS})\n", {"direct": True, "loaders": [["main.py", 1, 10, None]]}),
+        (f"N = «2»\nloader = DataLoader(num_workers=N, {OPTIONS})\n", {"loaders": [["main.py", 2, 10, None]]}),
+        (
+            f"kw = dict(num_workers=«2», {OPTIONS})\nloader = DataLoader(**kw)\n",
+            {"loaders": [["main.py", 2, 10, None]]},
+        ),
     ],
 )
 def test_windows_gets_no_workers_and_none_of_their_options(tmp_path, monkeypatch, source, hints):
@@ -274,7 +277,7 @@ def test_zero_workers_is_unsafe_where_it_shows(tmp_path, extra, hints):
 def test_option_in_another_file_declines(tmp_path):
     files = {"other.py": "DataLoader(d, num_workers=N, persistent_workers=True)\n"}
     for name, source in (("main.py", "N = «2»\n"), ("c.yaml", "num_workers: «2»\n")):
-        outcome = fix_marked(tmp_path, "MP401", source, name=name, files=files, loaders=[["other.py", 1, 1]])
+        outcome = fix_marked(tmp_path, "MP401", source, name=name, files=files, loaders=[["other.py", 1, 1, None]])
         assert "other.py" in outcome.reason
         assert "`persistent_workers`" in outcome.reason
 
