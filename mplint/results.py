@@ -152,6 +152,8 @@ def describe_fault(error: Exception) -> str:
     """One line about a failure inside mplint."""
     path = getattr(error, "path", None)
     cause = error.__cause__ or error
+    if isinstance(cause, MemoryError):
+        return f"ran out of memory{f' on {path}' if path else ''}; under `ulimit -v`, allow at least 1 GB"
     return (
         f"mplint failed{f' on {path}' if path else ''} ({type(cause).__name__}: {cause}). This is a bug in mplint; "
         "please report it, with the traceback that `MPLINT_DEBUG=1 mplint` prints"

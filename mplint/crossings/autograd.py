@@ -42,10 +42,11 @@ class Autograd:
             self._enabled[frame] = is_entry or any(self._is_enabled(call.site, call.frame, depth + 1) for call in calls)
         return self._enabled[frame]
 
-    def _disables(self, manager: Node, frame: Frame) -> bool:
+    def _disables(self, manager: Node, frame: Frame, depth: int = 8) -> bool:
         """Anything that may turn grad off counts, such as `no_grad() if frozen else nullcontext()`."""
         program = self._program
-        if manager.op in (Op.CHOOSE, Op.BIND, Op.NAME) and any(self._disables(part, frame) for part in manager.parts):
+        sources = manager.parts if depth and manager.op in (Op.CHOOSE, Op.BIND, Op.NAME) else ()
+        if any(self._disables(part, frame, depth - 1) for part in sources):
             return True
         callee = manager.parts[0] if manager.op is Op.CALL else manager
         for value in self._flow.values(callee, frame):

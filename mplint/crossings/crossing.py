@@ -279,7 +279,7 @@ class Crossing:
         receivers = self.program.flow.values(callee.parts[0], made.call.frame) if callee.op is Op.ATTR else {}
         return {made.source: receivers.get(made.source)}
 
-    def _pinned(self, contexts: Mapping[Value, Trail | None], given: Assumptions) -> list[str | None]:
+    def _pinned(self, contexts: Mapping[Value, Trail | None], given: Assumptions, depth: int = 0) -> list[str | None]:
         """The start method of each context; None for the default."""
         conditions, objects = self.program.conditions, self.program.objects
         found: list[str | None] = []
@@ -289,7 +289,8 @@ class Crossing:
             if is_absent(context) or self.program.is_named(context, "multiprocessing", "torch.multiprocessing"):
                 found.append(None)
             elif objects.has(context, "context"):
-                found += self._pinned(objects.argument(context, "method"), given)
+                # `self.context = get_context(self.context)` seems to be given itself.
+                found += self._pinned(objects.argument(context, "method"), given, depth + 1) if depth < 2 else []
             else:
                 options = conditions.of_value(context, given) if isinstance(context, Constant | Term) else [None]
                 found += [option if option in (FORK, *REIMPORTING) else UNKNOWN_METHOD for option in options]

@@ -63,5 +63,10 @@ def _is_cuda(program: Program, devices: Values, node: Node) -> bool:
     allows = program.conditions.allows_trail
     for device, trail in devices.items():
         if program.models.tensors.names_cuda(device) and allows(trail, Assumptions(OLD_LINUX)):
-            return not isinstance(device, Object) or _is_cuda(program, program.objects.argument(device, "type"), node)
+            if not isinstance(device, Object):
+                return True
+            names = program.objects.argument(device, "type")
+            return _is_cuda(
+                program, {name: trail for name, trail in names.items() if not isinstance(name, Object)}, node
+            )
     return False

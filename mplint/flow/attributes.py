@@ -55,6 +55,8 @@ class Attributes(Part):
                     found.setdefault(value, Trail(Hop.MADE, node, frame, trail))
                 elif value not in found:
                     found[value] = trail if own_trail is None or isinstance(value, Bound) else own_trail
+                elif value is UNKNOWN:
+                    found[value] = None  # it comes by several ways, and a closed one must not rule it out
         return found
 
     def of(self, owner: Value, name: str) -> Values:

@@ -24,17 +24,16 @@ def with_deep_stack(work: Callable[[], T]) -> T:
         except BaseException as error:
             errors.append(error)
 
-    limit, collecting, size = sys.getrecursionlimit(), gc.isenabled(), threading.stack_size(_STACK_BYTES)
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     gc.disable()
+    thread = None
     try:
-        thread = threading.Thread(target=run, daemon=True)
-        thread.start()
-        threading.stack_size(size)
+        thread = _start(run)
         while thread.is_alive():
             thread.join(0.2)  # with no timeout, Windows would not deliver Ctrl-C
     finally:
-        if results or errors:
+        if thread is None or not thread.is_alive():
             sys.setrecursionlimit(limit)
         if collecting:
             gc.freeze()  # so that the first collection does not walk all that the work has left
@@ -43,3 +42,15 @@ def with_deep_stack(work: Callable[[], T]) -> T:
     if errors:
         raise errors[0]
     return results[0]
+
+
+def _start(run: Callable[[], None]) -> threading.Thread:
+    usual = threading.stack_size(_STACK_BYTES)
+    try:
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+    except RuntimeError:
+        raise MemoryError(f"no room for a stack of {_STACK_BYTES >> 20} MiB") from None
+    finally:
+        threading.stack_size(usual)
+    return thread

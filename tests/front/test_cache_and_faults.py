@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from mplint import analysis, cache, writing
+from mplint.cli import main
 
 BOTH = ["lib/tasks.py:2:9 MP101", "quick.py:5:24 MP102"]
 LOADER = "from torch.utils.data import DataLoader\n\ndef load(rows):\n    return DataLoader(rows, num_workers=2)\n"
@@ -188,3 +189,13 @@ sys.exit(cli.main())
 
 def test_ctrl_c_while_a_thread_is_in_the_parser(sample, python):
     assert python("-c", INTERRUPTED_WHILE_PARSING) == (130, "", "")
+
+
+def test_no_room_for_the_stack_is_not_called_a_bug(tmp_path, monkeypatch, capsys):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    (tmp_path / "a.py").write_text("import multiprocessing\n")
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    assert main(["--no-cache", str(tmp_path)]) == 2
+    assert "ran out of memory" in capsys.readouterr().err

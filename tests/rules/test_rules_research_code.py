@@ -5,6 +5,23 @@ from rule_twins import twins
 
 CASES = [
     *twins(
+        "option of a parser that is run in either of two branches",
+        """
+        def parse(given=None):
+            parser = argparse.ArgumentParser()
+            parser.add_argument("--plain", type=int, default=1)
+            if given is not None:
+                options = parser.parse_args(given)
+            else:
+                options = parser.parse_args()
+            return options
+        def main():
+            collate = list if parse().plain else lambda batch: batch  # expect: MP102
+            return DataLoader([1], num_workers=2, collate_fn=collate)
+        """,
+        quiet={"a constant": ("parse().plain", "1")},
+    ),
+    *twins(
         "method that is called on another instance",
         """
         class Slides:
@@ -191,3 +208,45 @@ def test_a_global_function_that_a_function_defines(assert_findings):
             multiprocessing.Pool().map(work, [1])
         """)
     assert finding.advice == "define it at module level"
+
+
+CYCLES = {
+    "context": """
+        import multiprocessing
+        class Runner:
+            def __init__(self):
+                self.context = "spawn"
+            def prepare(self):
+                for _ in range(2):
+                    self.context = multiprocessing.get_context(self.context)
+            def run(self):
+                self.context.Process(target=lambda: 1).start()  # expect: MP102
+        """,
+    "device": """
+        import multiprocessing, torch
+        class Runner:
+            def prepare(self):
+                self.device = torch.device(self.device)
+            def reset(self):
+                self.device = "cuda"
+            def work(self):
+                torch.zeros(1).to(self.device)  # expect: MP302
+            def run(self):
+                torch.cuda.init()
+                multiprocessing.Process(target=self.work).start()
+        """,
+    "context manager": """
+        import multiprocessing, torch
+        def main(first, second):
+            for _ in range(2):
+                first = first if second else second
+                with first:
+                    output = torch.nn.Linear(1, 1)(torch.ones(1))  # expect: MP301
+                multiprocessing.Pool().apply(print, [output])
+        """,
+}
+
+
+@pytest.mark.parametrize("name", CYCLES)
+def test_a_value_that_is_made_from_itself(name, assert_findings):
+    assert_findings(CYCLES[name])
