@@ -131,7 +131,9 @@ class Objects:
                 flag = next((flag for flag in flags if flag.startswith("--")), flags[0] if flags else "")
                 destination = call.keyword("dest")
                 if name == (destination.value if destination else flag.lstrip("-").replace("-", "_")):
-                    default = call.keyword("default")
+                    default, kind = call.keyword("default"), call.keyword("type")
+                    if default and default.value is True and kind and kind.dotted == "bool":
+                        found.pop(UNKNOWN, None)  # `bool("False")` is true too
                     add(found, self.flow.values(default) if default else {})
         return found
 

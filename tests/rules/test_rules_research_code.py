@@ -19,7 +19,7 @@ CASES = [
             collate = list if parse().plain else lambda batch: batch  # expect: MP102
             return DataLoader([1], num_workers=2, collate_fn=collate)
         """,
-        quiet={"a constant": ("parse().plain", "1")},
+        quiet={"a constant": ("parse().plain", "1"), "`bool` of any word": ("int, default=1", "bool, default=True")},
     ),
     *twins(
         "method that is called on another instance",
