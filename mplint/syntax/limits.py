@@ -38,15 +38,16 @@ def check_depth(source: str) -> None:
     if len(source) < MAX_CHAIN and sum(map(source.count, "([{")) <= MAX_BRACKET_DEPTH:
         return
     code = _TEXT.sub(_blank, source)
-    chain = 0  # the depth of the tree here: operators so far in this expression and those around it
-    outer_chains: list[int] = []
+    # An expression is no deeper than its loose operators (`+`, `or`), longest term and deepest bracket together.
+    sums = term = longest = inner = deepest = 0
+    outer: list[tuple[int, int, int, int, int]] = []
     elifs: dict[int, int] = {}  # by indentation, for each block that is open
     for match in _TOKEN.finditer(code):
         token, cause = match.group(), ""
         if token[0] == "\n":
-            if outer_chains:
+            if outer:
                 continue
-            chain = 0
+            sums = term = longest = inner = 0
             indent = len(token.removesuffix("elif"))
             while elifs and next(reversed(elifs)) > indent:
                 elifs.popitem()
@@ -56,17 +57,26 @@ def check_depth(source: str) -> None:
             elif elifs[indent] and sum(elifs.values()) > MAX_CHAIN:
                 cause = f"an `elif` chain has more than {MAX_CHAIN:,} branches"
         elif token in "([{":
-            chain += 1
-            outer_chains.append(chain)
-            if len(outer_chains) > MAX_BRACKET_DEPTH:
+            outer.append((sums, term + 1, longest, inner, deepest))
+            sums = term = longest = inner = deepest = 0
+            if len(outer) > MAX_BRACKET_DEPTH:
                 cause = f"brackets are nested more than {MAX_BRACKET_DEPTH} deep"
         elif token in ")]}":
-            chain = outer_chains.pop() if outer_chains else chain
+            if outer:
+                bracket = max(deepest, sums + longest + inner)
+                sums, term, longest, inner, deepest = outer.pop()
+                inner = max(inner, bracket)
         elif token in ",;":
-            chain = outer_chains[-1] if outer_chains else 0
+            deepest = max(deepest, sums + longest + inner)
+            sums = term = longest = inner = 0
+        elif token in "*/%@.":
+            term += 1
         elif token[0] != "\\":
-            chain += 1
-        if chain > MAX_CHAIN:
+            # A sign, as in `a ** -b`, does not end the term.
+            before = code[max(match.start() - 80, 0) : match.start()].rstrip(" \t\n\\")[-1:]
+            sums, term = sums + 1, term if before in "*/%@+-~" else 0
+        longest = max(longest, term)
+        if sums + longest + inner > MAX_CHAIN:
             cause = f"an expression chains more than {MAX_CHAIN:,} operators or calls"
         if cause:
             raise UnreadableCodeError(cause, code.count("\n", 0, match.end()) + 1)

@@ -9,7 +9,7 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 from mplint.analysis import analyse
 from mplint.catalogue import rules
-from mplint.syntax.limits import MAX_BRACKET_DEPTH, MAX_CHAIN, MAX_INDENT_DEPTH
+from mplint.syntax.limits import MAX_BRACKET_DEPTH, MAX_CHAIN, MAX_INDENT_DEPTH, UnreadableCodeError, check_depth
 from mplint.syntax.outline import Excerpt
 from mplint.syntax.positions import Positions
 
@@ -100,3 +100,17 @@ def test_positions_agree_with_libcst(name):
     assert ranges
     for node, at in ranges.items():
         assert positions.of(node) == (at.start.line, at.start.column, at.end.line, at.end.column), node
+
+
+def test_a_long_polynomial_is_not_deep():
+    check_depth("y = " + " + ".join(f"{n}*a**2*b.c**3" for n in range(1_500)))
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["(" * 3 + "a" + (" + a" * 1_000 + ")") * 3, ("a or " * 1_000 + "a + ") * 3 + "a", ("a ** " * 500 + "-") * 3 + "a"],
+    ids=["in brackets", "between sums", "between signs"],
+)
+def test_chains_add_up(source):
+    with pytest.raises(UnreadableCodeError, match="chains more than"):
+        check_depth(source)
