@@ -6,7 +6,7 @@ Windows has neither fork nor forkserver. `get_context("fork")` raises `ValueErro
 
 ## Not reported
 Projects that do not declare Windows or "OS Independent", in a classifier or in `platforms`; calls inside `try`;
-calls with a test of the platform on every way to them.
+calls with a test of the platform on every way to them, such as a `skipif` mark on a test.
 
 ## Fix
 None: spawn needs everything to pickle, so it is no drop-in replacement.

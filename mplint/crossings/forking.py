@@ -13,7 +13,10 @@ from mplint.syntax.facts import Node, Op, Scope
 
 _PLATFORM_WORD = re.compile(r"(?i)platform|posix|linux|unix|darwin|windows|win32|(?:^|_)(?:win|nt|mac|osx)(?:$|_)|fork")
 _UNIX_MODULES = ("fcntl", "pwd", "grp", "pty", "termios", "resource")
+#: The truth of the condition at which each mark of pytest and unittest skips.
+_SKIPS_WHEN = {"skipif": True, "skipIf": True, "skipUnless": False}
 _MAX_CALLERS_DEPTH = 6
+_MAX_MARK_DEPTH = 6
 
 
 def fork_only_calls(program: Program) -> Iterator[tuple[Node, str]]:
@@ -64,7 +67,35 @@ def _is_untested(program: Program, site: Node, frame: Frame, seen: set[Scope]) -
     if site.scope in seen or len(seen) > _MAX_CALLERS_DEPTH:
         return site.scope not in seen
     calls = program.order.calls_into(program.flow.frames.open(site.scope))
-    return not calls or any(_is_untested(program, call.site, call.frame, seen | {site.scope}) for call in calls)
+    if not calls:
+        return not _is_skipped(program, site.scope)
+    return any(_is_untested(program, call.site, call.frame, seen | {site.scope}) for call in calls)
+
+
+def _is_skipped(program: Program, function: Scope) -> bool:
+    """Whether a mark on the test, its class or its module keeps it from running on Windows."""
+    marks: list[Node] = []
+    scope = function if function.is_function else None
+    while scope:
+        marks += [applied.parts[0] for applied in scope.decorators]
+        marks += filter(None, [scope.names.get("pytestmark")])
+        scope = scope.parent
+    return any(_skips_windows(program, mark, _MAX_MARK_DEPTH) for mark in marks)
+
+
+def _skips_windows(program: Program, mark: Node, depth: int) -> bool:
+    name = (mark.parts[0] if mark.op is Op.CALL else mark).text
+    if mark.op is Op.CALL and name in _SKIPS_WHEN and mark.parts[1:]:
+        test = mark.keyword("condition") or mark.parts[1]
+        truth = program.conditions.holds(test, program.flow.frames.open(test.scope), Assumptions(WINDOWS))
+        is_source_text = test.op is Op.CONST and isinstance(test.value, str)  # pytest evaluates it
+        return _looks_at_platform(test, 5) if truth is None or is_source_text else truth == _SKIPS_WHEN[name]
+    if any(_PLATFORM_WORD.search(word) for word in (name, *mark.keywords)):
+        return True  # a project's own mark, such as `@posix_only`
+    if depth == 0 or mark.op not in (Op.NAME, Op.BIND, Op.DISPLAY):
+        return False
+    held = mark.module.global_bindings(name) if mark.op is Op.NAME and not mark.parts else mark.parts
+    return any(_skips_windows(program, part, depth - 1) for part in held)
 
 
 def _looks_at_platform(node: Node, depth: int) -> bool:

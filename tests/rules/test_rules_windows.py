@@ -12,6 +12,7 @@ TRAIN = """
         main()
     """
 NO_SETTINGS = {"pyproject.toml": ""}
+SKIP = "pytest.mark.skipif(os.name == 'nt', reason='no')"
 
 CASES = [
     *twins(
@@ -86,6 +87,43 @@ CASES = [
                 "def pick():\n    return mp if os.name == 'nt' else _context()\ndef _context",
             ),
             "the caller chooses": ('("fork")', "(method)", "context():", "context(method='fork'):"),
+        },
+    ),
+    *twins(
+        "fork in a test",
+        {
+            "test_kit.py": """
+        import pytest, unittest
+        from marks import RunIf, posix_only
+        # module
+        def child():
+            return os.fork()  # expect: MP402
+        # class
+        class TestKit:
+            # method
+            def test_child(self):
+                assert child() >= 0
+        """,
+            **classifier("OS Independent"),
+        },
+        loud={
+            "skipped elsewhere": ("# method", "@pytest.mark.skipif(sys.platform == 'darwin', reason='slow')"),
+            "for Windows alone": ("# method", "@unittest.skipUnless(os.name == 'nt', 'drives')"),
+            "skipped for another cause": ("# method", "@pytest.mark.skipif(vendor.is_old(), reason='old')"),
+            "another mark": ("# module", "pytestmark = pytest.mark.slow"),
+            "a parameter that names fork": ("# method", "@pytest.mark.parametrize('method', ['fork'])"),
+            "also run at import": ("# module", f"pytestmark = {SKIP}", "# class", "child()"),
+        },
+        quiet={
+            "method": ("# method", f"@{SKIP}"),
+            "class": ("# class", "@unittest.skipUnless(hasattr(os, 'fork'), 'no')"),
+            "module": ("# module", f"pytestmark = {SKIP}"),
+            "list of marks": ("# module", f"pytestmark = [pytest.mark.slow, {SKIP}]"),
+            "mark in a variable": ("# module", f"picky = {SKIP}", "# method", "@picky"),
+            "condition as text": ("# method", "@pytest.mark.skipif('sys.platform == \"win32\"')"),
+            "undecided platform test": ("# method", "@unittest.skipIf(vendor.IS_WINDOWS, 'no')"),
+            "the project's own mark": ("# method", "@posix_only"),
+            "the project's own option": ("# method", "@RunIf(skip_windows=True)"),
         },
     ),
 ]
