@@ -208,7 +208,7 @@ class Contents:
         model = objects.model(holder)
         dropped: frozenset[object] = frozenset()
         if isinstance(holder, Instance):
-            state = pickled_state(flow, holder)
+            state = pickled_state(flow, holder, base_picks_state=objects.has(holder, "picks state"))
             if not state.has_attributes:
                 yield ".__getstate__()", state.explicit or {}
                 return

@@ -19,8 +19,11 @@ class State(NamedTuple):
     explicit: Values | None = None
 
 
-def pickled_state(flow: Flow, instance: Instance) -> State:
-    """Whatever cannot be understood is taken to be handled: the author has thought about pickling."""
+def pickled_state(flow: Flow, instance: Instance, *, base_picks_state: bool) -> State:
+    """Whatever cannot be understood is taken to be handled: the author has thought about pickling.
+
+    With `base_picks_state`, a library base has a `__getstate__` that leaves out the attributes of subclasses.
+    """
     classes = flow.classes
     if any(classes.find(instance.cls, name) for name in _REDUCERS):
         return State(has_attributes=False)
@@ -30,6 +33,9 @@ def pickled_state(flow: Flow, instance: Instance) -> State:
             methods.append(method)
             if not _mentions(method, "__getstate__"):
                 break
+    else:
+        if base_picks_state:
+            return State(has_attributes=False)
     if not methods:
         return State(has_attributes=True)
     if not any(_mentions(method, "__dict__", "vars", "__getstate__") for method in methods):

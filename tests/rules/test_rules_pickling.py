@@ -83,6 +83,32 @@ CASES = [
         },
     ),
     *twins(
+        "queue subclass",
+        """
+        import multiprocessing.queues
+        class Counting(object):
+            def __init__(self):
+                self.guard = threading.Lock()  # expect: MP104
+            # state
+        def start():
+            mp.Process(target=print, args=(Counting(),)).start()
+        """,
+        loud={
+            "its own state": (
+                *("(object)", "(multiprocessing.queues.Queue)"),
+                *("# state", "def __getstate__(self):\n        return self.__dict__"),
+            )
+        },
+        quiet={
+            "Queue": ("(object)", "(multiprocessing.queues.Queue)"),
+            "JoinableQueue": ("(object)", "(multiprocessing.queues.JoinableQueue)"),
+            "state that adds to the queue's": (
+                *("(object)", "(multiprocessing.queues.Queue)"),
+                *("# state", "def __getstate__(self):\n        return super().__getstate__(), 0"),
+            ),
+        },
+    ),
+    *twins(
         "vocabulary",
         """
         class Vocabulary:
