@@ -65,7 +65,7 @@ class Containers(Part):
                 add(found, self._foreign_item(owner, node, frame, "__getitem__"), trail)
             elif key.op is Op.SLICE:
                 copy = Call(node, frame, (Argument("", base, frame),))
-                add(found, {Container(owner.kind, copy, "copy"): None}, trail)
+                add(found, {Container(owner.kind, copy, "slice"): None}, trail)
             else:
                 add(found, self.lookup(owner, key, frame), trail)
         return _present(found)
@@ -256,6 +256,8 @@ class Containers(Part):
         elif owner.recipe in ("copy", "join", "filter"):
             starts_with_function = owner.kind == "defaultdict" or owner.recipe == "filter"
             yield from _extension(owner, arguments[starts_with_function:], None)
+        elif owner.recipe == "slice":
+            yield from self._slice_slots(owner)
         elif owner.recipe == "arguments":
             yield from (Slot(position, argument) for position, argument in enumerate(arguments))
         elif owner.recipe == "zip row":
@@ -266,6 +268,26 @@ class Containers(Part):
         elif owner.recipe == "enumerate row" and arguments:
             yield Slot(0, Argument("", site.module.nothing, frame))
             yield Slot(1, arguments[0]._replace(unpacked=1))
+
+    def _slice_slots(self, owner: Container) -> Iterator[Slot]:
+        """Constant bounds leave items out, as `job[1:]` leaves out the function before its arguments."""
+        (base, bounds), frame = owner.call.site.parts, owner.call.frame
+        if base.op is Op.DISPLAY and not base.value and [part.op for part in base.parts] == [Op.STAR]:
+            base = base.parts[0].parts[0]
+        is_constant = all(
+            part.op is Op.NOTHING or (part.op is Op.CONST and type(part.value) is int) for part in bounds.parts
+        )
+        start, stop, step = (part.value if type(part.value) is int else None for part in bounds.parts)
+        for source in self.flow.values(base, frame):
+            if is_constant and isinstance(source, Container) and source.kind in ("list", "tuple"):
+                slots = list(self.slots(source))
+                if slots and [slot.key for slot in slots] == list(range(len(slots))):
+                    yield from (slot._replace(key=...) for slot in slots[start : stop : step or None])
+                    continue
+                if source.recipe == "rest" and (start or stop):  # `*args` are unlike each other, and uncounted
+                    yield Slot(..., Argument("", base.module.nothing, frame))
+                    continue
+            yield from _extension(owner, owner.call.arguments, None)
 
     def _mutation_slots(self, owner: Container, mutation: Node, frame: Frame) -> Iterator[Slot]:
         arguments = self.frames.call(mutation, frame).arguments

@@ -93,9 +93,16 @@ class ExpressionLowering:
             for index, item in enumerate(target.elements):
                 if isinstance(item, cst.StarredElement):
                     after_star = True
-                    self.assign(item.value, graph.add(Op.OPAQUE, value.range, [value]))
+                    self.assign(item.value, self._between(value, index, index + 1 - len(target.elements)))
                 else:
                     self.assign(item.value, self.element(value, index - len(target.elements) if after_star else index))
+
+    def _between(self, iterable: Node, start: int, stop: int) -> Node:
+        """What a starred target gets: `[*iterable][start:stop]`, with 0 for no bound."""
+        graph, where = self.graph, iterable.range
+        listed = graph.add(Op.DISPLAY, where, [graph.add(Op.STAR, where, [iterable])], "list")
+        bounds = [self.constant(bound, where) if bound else graph.nothing for bound in (start, stop, 0)]
+        return graph.add(Op.ITEM, where, [listed, graph.add(Op.SLICE, where, bounds)])
 
     def parameters(self, params: cst.Parameters) -> list[tuple[cst.Param, str, list[Node]]]:
         """Each parameter with its kind, default and annotation, which the outer scope evaluates."""

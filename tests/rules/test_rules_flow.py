@@ -36,6 +36,32 @@ CASES = [
         quiet={"another position": ("[1]", "[0]")},
     ),
     *route(
+        "starred target",
+        """
+        def steps():
+            yield abs
+            yield augment()
+        first, *rest = abs, augment()
+        send(rest)
+        """,
+        loud={
+            "from a generator": ("= abs, augment()", "= steps()"),
+            "in the middle": ("*rest = abs, augment()", "*rest, last = abs, augment(), abs"),
+            "a slice": ("first, *rest = abs, augment()", "rest = [abs, augment()][1:]"),
+        },
+        quiet={
+            "taken off the front": ("= abs, augment()", "= augment(), abs"),
+            "taken off the end": ("first, *rest", "*rest, last"),
+            "sliced off": ("first, *rest = abs, augment()", "rest = [augment(), abs][1:]"),
+            "stepped over": ("first, *rest = abs, augment()", "rest = [abs, augment()][::2]"),
+            "taken off *args": (
+                "first, *rest = abs, augment()",
+                "def tail(*job):\n    first, *rest = job\n    return rest\nrest = tail(augment(), 1)",
+            ),
+            "keys of a dict": ("= abs, augment()", "= {'a': abs, 'b': augment()}"),
+        },
+    ),
+    *route(
         "**kwargs",
         """
         def inner(train=None, test=None):
