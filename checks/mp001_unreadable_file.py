@@ -13,8 +13,8 @@ None.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding, Position, Span
 from mplint.crossings.program import Program
-from mplint.finding import Finding, Position, Span
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -19,9 +19,9 @@ may be used as a method.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.pickling import Fault
 from mplint.crossings.program import Program
-from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -14,9 +14,9 @@ Unsafe or declined in the same cases as MP101.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.pickling import Fault
 from mplint.crossings.program import Program
-from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -16,9 +16,9 @@ In a library, also declined when it needs a third-party import that was made on 
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.pickling import Fault
 from mplint.crossings.program import Program
-from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:

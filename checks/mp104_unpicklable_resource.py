@@ -17,9 +17,9 @@ A dict view becomes a list; that is unsafe where the view is used as a set or th
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.worlds import OLD_LINUX
-from mplint.finding import Finding
 
 _ADVICE = {
     "dict view": "make it a list: `list(d.keys())`",

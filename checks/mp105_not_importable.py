@@ -17,9 +17,9 @@ Declined in `__main__.py` and other notebooks, where the definition needs a modu
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.pickling import Fault
 from mplint.crossings.program import Program
-from mplint.finding import Finding
 
 _PLACES = {
     Fault.UNDER_GUARD: ("under the `__main__` guard", "move it above the guard"),

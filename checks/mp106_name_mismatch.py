@@ -15,9 +15,9 @@ Renames a `__private` method to `_private` (unsafe). A renamed class has no fix.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.pickling import Fault
 from mplint.crossings.program import Program
-from mplint.finding import Finding
 
 _WORDING = {
     Fault.NO_WRAPS: ("this wrapper of `{}`", "add `@functools.wraps` to the wrapper"),

@@ -14,9 +14,9 @@ None: passing every argument on changes the exception's text.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.results import escaping_exceptions, rebuild_problem
-from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:

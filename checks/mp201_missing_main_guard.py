@@ -19,9 +19,9 @@ writes files.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.importing import ImportStart, names_for_workers, names_imported_from, starts_at_import
 from mplint.crossings.program import Program
-from mplint.finding import Finding
 from mplint.syntax.facts import Module
 
 

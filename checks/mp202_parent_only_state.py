@@ -16,10 +16,10 @@ None: how the value should reach the worker is the author's choice.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.parent_state import ParentState
 from mplint.crossings.program import Program
 from mplint.crossings.worlds import FRESH, REIMPORTING
-from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -16,9 +16,9 @@ setting. A second call gets `force=True` (unsafe).
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program, mentions
-from mplint.finding import Finding
 from mplint.syntax.facts import Node, Op
 
 

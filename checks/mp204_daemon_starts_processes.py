@@ -14,8 +14,8 @@ None: which level should run in parallel is the author's choice.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program, mentions
-from mplint.finding import Finding
 from mplint.syntax.facts import Node, Op
 
 

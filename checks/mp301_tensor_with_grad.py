@@ -18,10 +18,10 @@ container is computed under `torch.no_grad()`.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.contents import Sent, is_write
 from mplint.crossings.program import Program
 from mplint.crossings.tensor_hints import fix_hints
-from mplint.finding import Finding
 from mplint.flow.values import Tensor
 from mplint.syntax.facts import Node
 

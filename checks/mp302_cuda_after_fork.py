@@ -13,10 +13,10 @@ Gives the boundary the spawn context. Always unsafe: workers start slower and ev
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.cuda import parent_use, worker_uses
 from mplint.crossings.program import Program
 from mplint.crossings.worlds import FORK
-from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -15,9 +15,9 @@ None: the code that reads the results has to change with them.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.results import has_many_tasks, is_kept
-from mplint.finding import Finding
 from mplint.flow.values import Tensor
 
 

@@ -20,10 +20,10 @@ change it, and in a config file when the project's code needs workers.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding, Step
 from mplint.crossings.counts import WrittenCount, counts_on_windows, is_read_elsewhere, reads_worker_info
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.finding import Finding, Step
 from mplint.syntax.facts import Node
 
 _COST = "each starts a new interpreter and is sent the pickled dataset every epoch"

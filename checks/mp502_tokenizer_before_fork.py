@@ -16,10 +16,10 @@ or in a module that is not a script.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.tokenizing import batch_encodes, parallelism_settings, parent_encodes
 from mplint.crossings.worlds import FORK, under
-from mplint.finding import Finding
 from mplint.syntax.facts import Op
 
 

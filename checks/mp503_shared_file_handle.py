@@ -15,10 +15,10 @@ Declined for handles that write, and for those that are not attributes of a clas
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.shared import is_sent_with_each_task, may_hold, notes_for, shared_uses
 from mplint.crossings.worlds import FORK
-from mplint.finding import Finding
 from mplint.flow.values import Object
 
 _USES = {

@@ -15,11 +15,11 @@ None: how the seed should follow from the worker is the author's choice.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.crossings.shared import may_hold, notes_for, reseeds, shared_uses
 from mplint.crossings.worlds import FORK
-from mplint.finding import Finding
 from mplint.syntax.facts import Op
 
 _ADVICE = "make the generator in the worker, from `torch.initial_seed()` or a seed that differs for each worker"

@@ -14,9 +14,9 @@ None: how to split the stream depends on the data.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.streams import is_sharded_or_random
-from mplint.finding import Finding
 from mplint.flow.values import Instance
 
 

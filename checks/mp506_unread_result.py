@@ -14,9 +14,9 @@ None: where to wait for the result is the author's choice.
 
 from collections.abc import Iterator
 
+from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.results import handles_own_errors, is_read
-from mplint.finding import Finding
 
 
 def check(program: Program) -> Iterator[Finding]:

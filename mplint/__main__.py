@@ -9,6 +9,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] != ["run"] and sys.path[0] == here != os.path.dirname(os.path.dirname(__file__)):
         del sys.path[0]
 
-    from mplint.cli import main
+    from mplint.frontends.cli import main
 
     sys.exit(main())

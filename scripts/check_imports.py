@@ -8,22 +8,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 LAYERS = [
-    ("finding", "catalogue", "reading", "writing"),
-    ("settings", "cache"),
-    ("project", "explain"),
-    ("syntax", "edits"),
+    ("base",),
+    ("workspace",),
+    ("syntax",),
     ("flow",),
     ("models",),
     ("crossings",),
     ("checks",),
-    ("analysis",),
     ("fixes",),
-    ("noqa", "baseline", "results"),
-    ("checker",),
-    ("api",),
+    ("driver",),
     ("report",),
-    ("cli", "flake8_plugin"),
-    ("action", "__main__"),
+    ("frontends",),
+    ("cli", "flake8_plugin", "finding", "action", "__main__"),
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 
@@ -55,7 +51,7 @@ def objection(layer, name, is_eager):
             return f"{layer} must not use {top}"
     elif target not in (layer, "__version__"):
         if layer == "runtime":
-            return None if target == "catalogue" else "runtime may use only the catalogue"
+            return None if rest.startswith("base.catalogue") else "runtime may use only the catalogue"
         if RANKS.get(target, len(LAYERS)) > RANKS[layer]:
             return f"{target} comes after {layer}"
     return None

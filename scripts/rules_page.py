@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from mplint.catalogue import rules
-from mplint.explain import documentation
+from mplint.base.catalogue import rules
+from mplint.report.explain import documentation
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
 INTRODUCTION = """\

@@ -3,9 +3,9 @@ import textwrap
 
 import pytest
 
-from mplint.analysis import analyse
-from mplint.catalogue import rules
-from mplint.project.tree import open_project
+from mplint.base.catalogue import rules
+from mplint.driver.analysis import analyse
+from mplint.workspace.tree import open_project
 
 MARKER = re.compile(r"# expect: ((?:MP\d{3}[, ]*)+)")
 

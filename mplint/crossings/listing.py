@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from mplint.base.finding import Position, Span
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.finding import Position, Span
 from mplint.flow.values import (
     HIDDEN,
     UNKNOWN,

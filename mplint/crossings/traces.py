@@ -6,9 +6,9 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from mplint.base.finding import Finding, Step
 from mplint.crossings.contents import Sent
 from mplint.crossings.worlds import Setting, describe
-from mplint.finding import Finding, Step
 from mplint.flow.values import Frame, Hop, Trail
 from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Node, Op

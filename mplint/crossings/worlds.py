@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from mplint.project.targets import Targets
+from mplint.workspace.targets import Targets
 
 FORK, SPAWN, FORKSERVER = "fork", "spawn", "forkserver"
 #: Workers are new interpreters that do not run the main module again, as joblib's and ray's are.

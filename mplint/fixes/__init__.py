@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mplint.finding import Finding
+from mplint.base.finding import Finding
 
 if TYPE_CHECKING:
     from mplint.fixes.plan import FixPlan
-    from mplint.project.tree import Project
+    from mplint.workspace.tree import Project
 
 __all__ = ["CODEMODS", "FixPlan", "attach_fixes", "fix_project"]
 

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mplint.finding import Edit, Finding, Fix
+from mplint.base.finding import Edit, Finding, Fix
 from mplint.fixes import CODEMODS
 from mplint.fixes.document import Document
 from mplint.fixes.draft import Job
 from mplint.fixes.rewrite import DeclinedError, Replacement, Rewrite, merged
 from mplint.fixes.text import Text
-from mplint.project.tree import Project
 from mplint.syntax.stack import with_deep_stack
+from mplint.workspace.tree import Project
 
 
 def propose(project: Project, findings: Sequence[Finding]) -> list[tuple[Finding, Rewrite | None]]:

@@ -9,12 +9,12 @@ import keyword
 import re
 from collections.abc import Iterable
 
-from mplint.finding import Position
+from mplint.base.finding import Position
 from mplint.fixes import layout
 from mplint.fixes.rewrite import DeclinedError
 from mplint.fixes.statement import Statement
 from mplint.fixes.text import Text
-from mplint.project.source import Source
+from mplint.workspace.source import Source
 
 
 class Document:

@@ -10,13 +10,13 @@ from typing import Any
 
 import libcst as cst
 
-from mplint.finding import Finding, Span
+from mplint.base.finding import Finding, Span
 from mplint.fixes import imports, layout
 from mplint.fixes.document import Document
 from mplint.fixes.nodes import after_docstring
 from mplint.fixes.rewrite import DeclinedError, Order, Replacement, Rewrite, blank_rows, merged
 from mplint.fixes.statement import NodeT, Statement
-from mplint.project.tree import Project
+from mplint.workspace.tree import Project
 
 _LINE_LENGTH = 100
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mplint.finding import Finding
-from mplint.writing import FileChangedError, write_atomically
+from mplint.base.finding import Finding
+from mplint.base.writing import FileChangedError, write_atomically
 
 
 @dataclass(frozen=True)

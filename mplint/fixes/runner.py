@@ -10,14 +10,14 @@ from pathlib import Path
 
 import libcst as cst
 
-from mplint.finding import Finding, Span
+from mplint.base.finding import Finding, Span
 from mplint.fixes.codemods import edits_of, propose
 from mplint.fixes.plan import Change, FixPlan
 from mplint.fixes.rewrite import DeclinedError, Rewrite
 from mplint.fixes.splice import apply_edits
-from mplint.project.source import SourceError
-from mplint.project.tree import Project
 from mplint.syntax.stack import with_deep_stack
+from mplint.workspace.source import SourceError
+from mplint.workspace.tree import Project
 
 MAX_ROUNDS = 10
 #: A hoisted function may carry a lambda that was hidden in its closure, and that one another.

@@ -7,9 +7,9 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from mplint.finding import Edit
+from mplint.base.finding import Edit
 from mplint.fixes.rewrite import DeclinedError
-from mplint.project.source import Source
+from mplint.workspace.source import Source
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),

@@ -8,7 +8,7 @@ from typing import Any
 
 import libcst as cst
 
-from mplint.finding import Position, Span
+from mplint.base.finding import Position, Span
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft, Job
 from mplint.fixes.nodes import assignment, calls_in, dotted, last_name, methods, only_small, receiver

@@ -5,9 +5,9 @@ from __future__ import annotations
 import bisect
 import itertools
 
-from mplint.finding import Edit, Position
+from mplint.base.finding import Edit, Position
 from mplint.fixes.rewrite import DeclinedError, Order, Replacement
-from mplint.project.source import Source
+from mplint.workspace.source import Source
 
 
 class Text:

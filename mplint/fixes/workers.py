@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mplint.finding import Position, Span
+from mplint.base.finding import Position, Span
 from mplint.fixes import layout
 from mplint.fixes.draft import Draft, Job
 from mplint.fixes.nodes import argument, calls_in, dotted, last_name, string_value
 from mplint.fixes.rewrite import DeclinedError, Replacement, Rewrite
 from mplint.fixes.text import Text
-from mplint.project.documents import mappings
+from mplint.workspace.documents import mappings
 
 # The options that are errors without workers, and the value that turns each off.
 _OPTIONS = {"persistent_workers": "False", "prefetch_factor": "None", "timeout": "0", "multiprocessing_context": "None"}

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from mplint.settings import SettingsError, did_you_mean
+from mplint.base.settings import SettingsError, did_you_mean
 from mplint.syntax.facts import Literal
 
 Names = tuple[str, ...]

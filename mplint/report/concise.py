@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mplint.finding import Finding
+from mplint.base.finding import Finding
 from mplint.report.model import Report, counted, place, printable
 
 BOLD, RED, BLUE, CYAN = "1", "1;31", "1;34", "36"

@@ -9,7 +9,7 @@ from mplint.report.json import dumps, located
 from mplint.report.model import counted, place, printable
 
 if TYPE_CHECKING:
-    from mplint.analysis import CrossingsReport
+    from mplint.driver.analysis import CrossingsReport
 
 
 def render(reports: Sequence[CrossingsReport], *, as_json: bool = False) -> str:

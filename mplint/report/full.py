@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mplint.finding import Finding, Span
+from mplint.base.finding import Finding, Span
 from mplint.report.concise import BLUE, CYAN, RED, headline, paint, summary
 from mplint.report.model import Report, place, printable
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from mplint.finding import Finding
+from mplint.base.finding import Finding
 from mplint.report.concise import summary
 from mplint.report.model import Report, defused, place, printable, relative, remarks, repository_root
 

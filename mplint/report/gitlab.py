@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mplint.finding import Finding
+from mplint.base.finding import Finding
 from mplint.report.json import dumps
 from mplint.report.model import Report, cell_prefix, relative, repository_root
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 
-from mplint.catalogue import rules
-from mplint.finding import Edit, Finding, Span
+from mplint.base.catalogue import rules
+from mplint.base.finding import Edit, Finding, Span
 from mplint.report.model import Report
 
 

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mplint.baseline import normalised
-from mplint.finding import Finding, Span
-from mplint.project.roots import holds_repository
-from mplint.project.source import SourceError
-from mplint.project.tree import Project
+from mplint.base.finding import Finding, Span
+from mplint.driver.baseline import normalised
+from mplint.workspace.roots import holds_repository
+from mplint.workspace.source import SourceError
+from mplint.workspace.tree import Project
 
 # Control characters, line separators, direction overrides, and the stand-ins for bytes of a broken file name.
 _UNPRINTABLE = "[\0-\x08\n-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"

@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from mplint import __version__
-from mplint.catalogue import Rule, rules
-from mplint.explain import documentation
-from mplint.finding import Edit, Finding, Span
+from mplint.base.catalogue import Rule, rules
+from mplint.base.finding import Edit, Finding, Span
+from mplint.report.explain import documentation
 from mplint.report.json import dumps
 from mplint.report.model import Report, cell_prefix, remarks, repository_root
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from mplint.catalogue import rules
+from mplint.base.catalogue import rules
 from mplint.report.concise import summary
 from mplint.report.json import dumps
 from mplint.report.model import Report

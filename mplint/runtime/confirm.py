@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .. import __version__
-from ..catalogue import Rule, rules
+from ..base.catalogue import Rule, rules
 from . import trial
 from .examples import Example, ExampleError, examples_of
 from .trial import Machine, Row

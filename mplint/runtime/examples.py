@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..catalogue import Rule
+from ..base.catalogue import Rule
 from .startup import WINDOWS
 
 START_METHODS = ("fork", "spawn", "forkserver")

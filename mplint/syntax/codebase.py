@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from mplint.finding import Span
-from mplint.project.index import WordIndex
-from mplint.project.modules import Modules
-from mplint.project.tree import Project
-from mplint.reading import SourceError
+from mplint.base.finding import Span
+from mplint.base.reading import SourceError
 from mplint.syntax.facts import Module, Node
 from mplint.syntax.limits import UnreadableCodeError
 from mplint.syntax.pieces import Pieces
+from mplint.workspace.index import WordIndex
+from mplint.workspace.modules import Modules
+from mplint.workspace.tree import Project
 
 if TYPE_CHECKING:
     from mplint.syntax.workers import Workers

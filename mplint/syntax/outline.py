@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mplint.project.lexing import STRING_OR_COMMENT
 from mplint.syntax.facts import Op
+from mplint.workspace.lexing import STRING_OR_COMMENT
 
 _PROSE = re.compile(STRING_OR_COMMENT)
 _TEMPLATE_PREFIX = re.compile(r"(?<!\w)(?:[fFtT][rR]?|[rR][fFtT])\Z")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from mplint.analysis import analyse
-from mplint.catalogue import rules
+from mplint.base.catalogue import rules
+from mplint.driver.analysis import analyse
 from mplint.models.registry import Registry
 
 NAMES = [re.sub(r"\[(.)[^]]*\]|[*?]", r"\1", model.names[0]) for model in Registry().objects]

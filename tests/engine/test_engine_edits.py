@@ -5,7 +5,7 @@ import random
 import pytest
 
 import mplint
-from mplint import analysis
+from mplint.driver import analysis
 
 FILES = {
     "pyproject.toml": "[tool.mplint]\n",

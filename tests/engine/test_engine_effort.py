@@ -8,11 +8,11 @@ import pytest
 from generated_programs import generate
 
 import mplint
-from mplint.analysis import analyse, list_crossings
-from mplint.catalogue import rules
+from mplint.base.catalogue import rules
+from mplint.driver.analysis import analyse, list_crossings
 from mplint.models.registry import Registry
-from mplint.project.relevance import TRIGGERS, may_have_findings
 from mplint.syntax import workers
+from mplint.workspace.relevance import TRIGGERS, may_have_findings
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -7,8 +7,8 @@ import re
 import pytest
 from generated_programs import generate
 
-from mplint.analysis import analyse, list_crossings
-from mplint.catalogue import rules
+from mplint.base.catalogue import rules
+from mplint.driver.analysis import analyse, list_crossings
 
 
 def each_file(change):

@@ -7,7 +7,7 @@ import pytest
 from generated_programs import generate
 from test_engine_syntax import SYNTAX
 
-from mplint.analysis import analyse
+from mplint.driver.analysis import analyse
 from mplint.syntax.facts import Module, Node, Op, Piece, Scope
 from mplint.syntax.outline import Excerpt, Outline
 from mplint.syntax.parse import lower

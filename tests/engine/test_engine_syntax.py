@@ -7,8 +7,8 @@ import pytest
 from generated_programs import generate
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from mplint.analysis import analyse
-from mplint.catalogue import rules
+from mplint.base.catalogue import rules
+from mplint.driver.analysis import analyse
 from mplint.syntax.limits import MAX_BRACKET_DEPTH, MAX_CHAIN, MAX_INDENT_DEPTH, UnreadableCodeError, check_depth
 from mplint.syntax.outline import Excerpt
 from mplint.syntax.positions import Positions

@@ -3,7 +3,7 @@
 import pytest
 
 import mplint
-from mplint.settings import SettingsError
+from mplint.base.settings import SettingsError
 
 PROGRAM = """\
 import farm

@@ -7,10 +7,10 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from mplint.finding import Finding, Fix
+from mplint.base.finding import Finding, Fix
 from mplint.fixes import attach_fixes
 from mplint.fixes.splice import apply_edits
-from mplint.project.tree import open_project
+from mplint.workspace.tree import open_project
 
 MARKS = "«»⟦⟧"
 

@@ -10,9 +10,9 @@ from fix_programs import Closures, script
 from fix_support import clean, run_script
 
 import mplint
-from mplint.catalogue import rules
-from mplint.cli import main
+from mplint.base.catalogue import rules
 from mplint.fixes import CODEMODS
+from mplint.frontends.cli import main
 
 HEADER = """\
 import multiprocessing

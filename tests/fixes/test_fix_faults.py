@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from mplint.fixes.plan import Change, FixPlan
-from mplint.project.tree import open_project
+from mplint.workspace.tree import open_project
 
 BEFORE, AFTER = b"old = 1\n" * 3000, b"new = 2\n" * 3000
 NAMES = ("a.py", "b.py")
@@ -119,7 +119,7 @@ def test_a_disk_that_fills_up_midway_spoils_no_file(tmp_path):
     (tmp_path / "large.py").write_text(large)
     (tmp_path / "small.py").write_text(small)
     limited = (
-        "import resource, sys; from mplint.cli import main;"
+        "import resource, sys; from mplint.frontends.cli import main;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)); sys.exit(main())"
     )
     command = [sys.executable, "-Bc", limited, "--fix", "--no-cache"]

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from mplint.finding import Finding
+from mplint.base.finding import Finding
 from mplint.fixes import CODEMODS, attach_fixes, fix_project
-from mplint.project.tree import open_project
+from mplint.workspace.tree import open_project
 
 BEFORE = "def f(k):\n\ttry: pass\n\texcept A : pass  # {text}\n\treturn g('{text}', key=lambda x: x * k)\n\fz = 1"
 AFTER = (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from mplint.cli import main
+from mplint.frontends.cli import main
 
 LAMBDA_SCRIPT = """\
 from multiprocessing import Pool

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from mplint import analysis, cache, writing
-from mplint.cli import main
+from mplint.base import writing
+from mplint.driver import analysis, cache
+from mplint.frontends.cli import main
 
 BOTH = ["lib/tasks.py:2:9 MP101", "quick.py:5:24 MP102"]
 LOADER = "from torch.utils.data import DataLoader\n\ndef load(rows):\n    return DataLoader(rows, num_workers=2)\n"
@@ -20,7 +21,7 @@ def entries():
 def test_a_warm_run_says_the_same_and_loads_no_engine(sample, python):
     code = "import sys, mplint.cli; mplint.cli.main(['--output-format=json']); print(*sys.modules, file=sys.stderr)"
     cold, warm = python("-c", code), python("-c", code)
-    heavy = {"libcst", "mplint.analysis", "mplint.fixes"}
+    heavy = {"libcst", "mplint.driver.analysis", "mplint.fixes"}
     assert heavy <= set(cold.err.split())
     assert not {*heavy, "yaml", "torch", "pickle"} & set(warm.err.split())
     assert warm.out == cold.out
@@ -32,7 +33,7 @@ def test_a_plain_run_imports_no_other_format_or_command(write, python):
     code = "import sys, mplint.cli; mplint.cli.main(['a.py']); print(*sys.modules, file=sys.stderr)"
     _, warm = python("-c", code), python("-c", code)
     assert warm.out.startswith("All checks passed!")
-    assert not {"shutil", "difflib", "mplint.explain", "mplint.report.github", "mplint.report.json"} & {
+    assert not {"shutil", "difflib", "mplint.report.explain", "mplint.report.github", "mplint.report.json"} & {
         *warm.err.split()
     }
 
@@ -169,7 +170,8 @@ def test_ctrl_c_ends_quietly(sample, cli, monkeypatch):
 
 INTERRUPTED_WHILE_PARSING = """
 import sys, threading, libcst
-from mplint import analysis, cli
+from mplint.driver import analysis
+from mplint.frontends import cli
 
 def analyse(*_, **__):
     def parse():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mplint
-from mplint.catalogue import rules
+from mplint.base.catalogue import rules
 
 CLOSURE, LAMBDA = "lib/tasks.py:2:9 MP101", "quick.py:5:24 MP102"
 LOADER = "from torch.utils.data import DataLoader\n\ndef load(rows):\n    return DataLoader(rows, num_workers=2)\n"
@@ -216,7 +216,7 @@ def test_a_closed_pipe_is_no_error(sample):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_progress_shows_on_a_terminal_and_is_wiped(monkeypatch):
-    from mplint.cli import console
+    from mplint.frontends.cli import console
 
     screen, terminal = os.openpty()
     monkeypatch.setenv("TERM", "xterm")

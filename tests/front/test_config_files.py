@@ -1,6 +1,6 @@
 import pytest
 
-from mplint.project.tree import open_project
+from mplint.workspace.tree import open_project
 
 
 def counts(root):

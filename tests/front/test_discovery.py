@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from mplint.project.discovery import discover
-from mplint.settings import SettingsError
+from mplint.base.settings import SettingsError
+from mplint.workspace.discovery import discover
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
 

@@ -12,7 +12,7 @@ CLOSURE, LAMBDA = "lib/tasks.py:2:9 MP101", "quick.py:5:24 MP102"
 DRIVER = """\
 import multiprocessing, os, sys
 import flake8.main.cli
-from mplint import analysis
+from mplint.driver import analysis
 
 def analyse(project, *arguments, real=analysis.analyse, **options):
     with open(os.environ["LOG"], "a") as log:

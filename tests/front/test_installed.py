@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from mplint import action
+from mplint.frontends import action
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ["mplint", "checks", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE", "action.yml"]

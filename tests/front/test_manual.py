@@ -8,7 +8,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from mplint.catalogue import CHECKS_FOLDER, rules
+from mplint.base.catalogue import CHECKS_FOLDER, rules
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from mplint.finding import Position, Span
-from mplint.project.source import SourceError, load_code
-from mplint.project.tree import open_project
+from mplint.base.finding import Position, Span
+from mplint.workspace.source import SourceError, load_code
+from mplint.workspace.tree import open_project
 
 PATH = Path("n.ipynb")
 
@@ -97,7 +97,7 @@ def test_a_notebook_that_does_not_fit_in_memory_is_reported(write, notebook, cli
         raise MemoryError
 
     write({"a.ipynb": notebook("x = 1")})
-    monkeypatch.setattr("mplint.project.notebook.json.loads", exhausted)
+    monkeypatch.setattr("mplint.workspace.notebook.json.loads", exhausted)
     run = cli("--no-cache")
     assert run.status == 1
     assert "MP001 this file was not checked: its saved outputs do not fit in memory" in run.out

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mplint import reading
+from mplint.base import reading
 
 SCRIPT = """\
 # {head}
@@ -97,7 +97,7 @@ def test_special_files(cli, script, make, cause):
 
 
 def test_a_file_that_vanishes_during_the_run(write, cli, script, monkeypatch):
-    from mplint.project import discovery
+    from mplint.workspace import discovery
 
     def list_then_delete(*arguments, list_files=discovery.list_files):
         listing = list_files(*arguments)

@@ -8,8 +8,8 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mplint.project.documents import mappings, read_documents
-from mplint.project.source import Source, SourceError, load_code
+from mplint.workspace.documents import mappings, read_documents
+from mplint.workspace.source import Source, SourceError, load_code
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 

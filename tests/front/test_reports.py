@@ -7,11 +7,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from mplint.finding import Edit, Finding, Fix, Position, Span, Step
-from mplint.project.tree import open_project
+from mplint.base.finding import Edit, Finding, Fix, Position, Span, Step
 from mplint.report import concise, full, github, gitlab, sarif
 from mplint.report import json as json_format
 from mplint.report.model import Report
+from mplint.workspace.tree import open_project
 
 
 def span(name, row, column, end_column, cell=None):

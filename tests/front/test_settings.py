@@ -1,6 +1,6 @@
 import pytest
 
-from mplint.settings import Settings, SettingsError, load_settings
+from mplint.base.settings import Settings, SettingsError, load_settings
 
 TOML = """\
 # Réglages

@@ -5,7 +5,7 @@ import json
 import pytest
 from rule_twins import platforms, twins
 
-from mplint.analysis import analyse
+from mplint.driver.analysis import analyse
 
 COLLATE = """
     def _train(workers):

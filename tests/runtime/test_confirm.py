@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mplint.catalogue import Rule, rules
+from mplint.base.catalogue import Rule, rules
 from mplint.runtime import confirm, trial
 from mplint.runtime.examples import examples_of
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mplint.catalogue import rules
+from mplint.base.catalogue import rules
 
 RUN = [sys.executable, "-m", "mplint", "run"]
 STOPPED = "mplint run: stopped the program"

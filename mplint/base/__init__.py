@@ -1,0 +1,1 @@
+"""What every layer uses: findings, settings, the list of rules, and reading and writing files."""

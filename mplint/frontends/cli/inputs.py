@@ -1,0 +1,50 @@
+"""From parsed options to the projects to work on."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from mplint.base.reading import MAX_FILE_BYTES, MEBIBYTE
+from mplint.base.settings import Settings, SettingsError
+from mplint.driver.cache import open_store
+from mplint.driver.results import Effort, default_jobs
+from mplint.workspace.discovery import Scope, discover
+from mplint.workspace.notebook import MAX_NOTEBOOK_BYTES
+from mplint.workspace.roots import absolute
+
+
+def read_stdin(options: argparse.Namespace) -> dict[Path, bytes]:
+    """Standard input as the contents of the file that it stands for; empty unless it was asked for."""
+    if "-" not in options.paths and options.stdin_filename is None:
+        return {}
+    if options.paths not in ([], ["-"]):
+        raise SettingsError("standard input cannot be checked together with other paths")
+    path = absolute(options.stdin_filename or "-")
+    if path.is_dir():
+        raise SettingsError(f"`--stdin-filename` names a folder: {path}")
+    limit = MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_FILE_BYTES
+    contents = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
+    if len(contents) > limit:
+        raise SettingsError(f"standard input is larger than the limit of {limit // MEBIBYTE} MiB")
+    return {path: contents}
+
+
+def scopes_for(options: argparse.Namespace, stdin: dict[Path, bytes]) -> list[Scope]:
+    def adjust(settings: Settings) -> Settings:
+        return settings.overridden(
+            select=options.select,
+            ignore=options.ignore,
+            exclude=options.exclude,
+            platforms=options.platform,
+            baseline=absolute(options.baseline) if options.baseline else None,
+        )
+
+    return discover([*stdin] or options.paths or ["."], adjust, force_exclude=options.force_exclude, overlay=stdin)
+
+
+def effort_for(options: argparse.Namespace, progress: Callable[[str], None] | None) -> Effort:
+    store = None if options.no_cache else open_store()
+    return Effort(options.jobs or default_jobs(), store, options.exhaustive, progress)
