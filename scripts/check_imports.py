@@ -51,7 +51,10 @@ def objection(layer, name, is_eager):
             return f"{layer} must not use {top}"
     elif target not in (layer, "__version__"):
         if layer == "runtime":
-            return None if rest.startswith("base.catalogue") else "runtime may use only the catalogue"
+            is_allowed = rest.startswith(("base.catalogue", "base.environment"))
+            return None if is_allowed else "runtime may use only the catalogue and the environment"
+        if (layer, target) == ("frontends", "runtime"):
+            return None
         if RANKS.get(target, len(LAYERS)) > RANKS[layer]:
             return f"{target} comes after {layer}"
     return None

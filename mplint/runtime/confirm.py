@@ -19,6 +19,7 @@ from .. import __version__
 from ..base.catalogue import Rule, rules
 from . import trial
 from .examples import Example, ExampleError, examples_of
+from .limits import positive
 from .trial import Machine, Row
 
 #: It reports a file that cannot be read, and makes no claim about processes.
@@ -66,11 +67,6 @@ def main(argv: list[str]) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    def positive(text: str) -> float:
-        if not 0 < float(text) < math.inf:
-            raise ValueError
-        return float(text)
-
     parser = argparse.ArgumentParser(
         prog="mplint confirm",
         description="Run each rule's bad and good programs under fork, spawn and forkserver.",

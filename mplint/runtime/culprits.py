@@ -26,6 +26,10 @@ class Culprit:
     defined_at: str | None = None
     #: The nearest object on the path whose class has source, such as "Trainer (train.py:12)".
     held_by: str | None = None
+    #: The last attribute on the path that belongs to one of the user's classes, such as "`Net.losses`, set at ...".
+    last_step: str | None = None
+    #: Why the culprit need not be sent at all, where the worker's code has no use for what holds it.
+    send_less: str | None = None
 
     def __str__(self) -> str:
         return f"{self.path}: {self.problem}" + (f" ({self.code})" if self.code else "")
@@ -156,6 +160,13 @@ def misnamed_method(owner: object, name: str) -> Fault:
     if name.startswith("__"):
         problem = f"private method `{kind.__name__}.{name}` is looked up by its unmangled name"
         return Fault(problem, "MP106", "give it one leading underscore", place)
+    if function is None:
+        # It was bound to the instance, as with `types.MethodType`.
+        problem = f"`{name}` is bound to a `{kind.__name__}`, whose class has no method of that name"
+        cure = "make it a method of the class, or bind a module-level function with `functools.partial`"
+        if place := places.nested_definition(kind, name):
+            return Fault(f"nested function {problem}", "MP101", cure, place)
+        return Fault(problem, "MP106", cure)
     cure = "decorate the wrapper with `functools.wraps`"
     return Fault(f"a method of `{kind.__name__}` calls itself `{name}`", "MP106", cure, place)
 

@@ -14,15 +14,19 @@ from typing import NamedTuple
 from . import culprits, places
 from .culprits import Culprit, Fault
 from .envelopes import open_envelope
+from .exhaustion import is_exhaustion
+from .origins import Stack
 from .probe import Probe
-from .startup import PACKAGES
+from .protocol import PACKAGES
 from .walk import walk
-from .watch import Stack, is_exhaustion
 
 _MACHINERY = ("multiprocessing.", "multiprocess.", "torch.multiprocessing.", "joblib.", "loky.")
-_MAX_CALLERS = 4
+_WRAPPERS = ("mplint.runtime.", "_mplint_runtime.")
 _MAX_CHAINED_ERRORS = 20
 _BOOTSTRAPPING = "bootstrapping phase"
+_DAEMONIC = "daemonic processes are not allowed to have children"
+_GUARD = 'move it under `if __name__ == "__main__":`'
+_STARTS_AT_IMPORT = Fault("starts processes whenever the module is imported", "MP201", _GUARD)
 _MISSING_NAME = re.compile(
     r"Can't get attribute '(?P<name>[^']+)' on <module '(?P<module>[^']+)'"
     r"|module '(?P<module_>[^']+)' has no attribute '(?P<name_>[^']+)'"
@@ -38,6 +42,8 @@ _EXHAUSTED = Culprit(
 
 class Diagnosis(NamedTuple):
     text: str
+    #: The same for the same fault in every worker and on every rank, whose file names and indexes may differ.
+    key: str
     #: Python would hang or loop from here on, so the program is to be stopped.
     fatal: bool
 
@@ -55,6 +61,7 @@ def failed_dump(error: Exception, frame: FrameType, stack: Stack, message: objec
             Probe(serializer, at_start=contents.at_start),
             skip=[message] if contents.at_start else [],
             imports_main=contents.at_start or not _forks(),
+            as_pickled=True,
         )
     if not found and _is_exiting():
         return None  # sharing a tensor or a descriptor can fail harmlessly while a worker is being shut down
@@ -62,7 +69,7 @@ def failed_dump(error: Exception, frame: FrameType, stack: Stack, message: objec
     feeder = senders.get("queues.Queue._feed")
     fatal = feeder is not None and feeder.f_locals["onerror"].__qualname__ == "Queue._on_queue_feeder_error"
     label = "sent from" if contents.what.startswith("an item") else "workers started at"
-    return Diagnosis(_text(f"cannot send {contents.what}", found, error, stack, label), fatal)
+    return _diagnosis(f"cannot send {contents.what}", found, error, stack, label, fatal=fatal)
 
 
 def failed_load(error: Exception, frame: FrameType, stack: Stack) -> Diagnosis | None:
@@ -74,34 +81,53 @@ def failed_load(error: Exception, frame: FrameType, stack: Stack) -> Diagnosis |
     caller = list(receivers.values())[-1].f_back
     is_direct = not fatal and caller and (caller.f_code.co_filename, caller.f_lineno) in places.user_frames(stack)[:1]
     label = "received at" if is_direct else "workers started at"
-    return Diagnosis(_text("cannot rebuild what was sent", _load_culprits(error, stack), error, stack, label), fatal)
+    return _diagnosis("cannot rebuild what was sent", _load_culprits(error, stack), error, stack, label, fatal=fatal)
 
 
 def failed_start(error: BaseException, frame: FrameType, stack: Stack) -> Diagnosis | None:
-    frames = list(traceback.walk_tb(error.__traceback__))
+    frames = traceback.walk_tb(error.__traceback__)
     if not any(one.f_code.co_name.startswith("_fixup_main_from") for one, _ in frames):
         if isinstance(error, EOFError | pickle.UnpicklingError):
             return None  # the parent has gone
-        return Diagnosis(
-            _text("a worker cannot rebuild what was sent", _load_culprits(error, stack), error, stack), True
+        return _diagnosis(
+            "a worker cannot rebuild what was sent", _load_culprits(error, stack), error, stack, fatal=True
         )
 
-    raised = places.user_frames(_raised_at(error))
+    raised, statement = places.user_frames(_raised_at(error)), _module_level_statement(error)
     # A library's clean-up may fail in turn and hide the error that matters.
     error = next((one for one in _chain_of(error) if _BOOTSTRAPPING in str(one)), error)
-    at_module_level = {(one.f_code.co_filename, line) for one, line in frames if one.f_code.co_name == "<module>"}
-    statement = next((place for place in raised if place in at_module_level), None)
-    guard = 'move it under `if __name__ == "__main__":`'
     if _BOOTSTRAPPING in str(error):
-        fault = Fault("starts processes whenever the module is imported", "MP201", guard)
+        fault = _STARTS_AT_IMPORT
     elif "context has already been set" in str(error):
-        fault = Fault("sets the start method whenever the module is imported", "MP203", guard)
+        fault = Fault("sets the start method whenever the module is imported", "MP203", _GUARD)
     else:
-        fault = Fault("fails when a worker imports the module", None, f"if only the parent should run it, {guard}")
-    culprit = Culprit(places.show(*statement) if statement else "the main module", *fault)
+        fault = Fault("fails when a worker imports the module", None, f"if only the parent should run it, {_GUARD}")
+    culprit = Culprit(statement or "the main module", *fault)
     # A fork server that imports the script is told nothing about its parent, and the import shows the same lines.
     started = stack if places.user_frames(stack) else tuple(raised)
-    return Diagnosis(_text("every new worker dies while it imports the main module", [culprit], error, started), True)
+    return _diagnosis("every new worker dies while it imports the main module", [culprit], error, started, fatal=True)
+
+
+def refused_start(error: AssertionError, frame: FrameType, stack: Stack) -> Diagnosis | None:
+    if _DAEMONIC not in str(error) or _is_receiving(frame):
+        return None
+    cure = "make the outer pool a `ProcessPoolExecutor`, or use threads or no workers inside"
+    culprit = Culprit("this worker", "is a daemon, and may not start processes", "MP204", cure)
+    return _diagnosis("a worker cannot start workers of its own", [culprit], error, stack, "started at", fatal=False)
+
+
+def _is_receiving(frame: FrameType) -> bool:
+    """Whether this thread is loading a message, whose failure gets a diagnosis of its own."""
+    senders = (one for one in _frames_from(frame) if one.f_globals.get("__name__", "").startswith(_MACHINERY))
+    return any(one.f_code.co_name in ("get", "recv") for one in senders)
+
+
+def _module_level_statement(error: BaseException) -> str | None:
+    """`file:line` of the user's statement whose import raised `error`."""
+    frames = traceback.walk_tb(error.__traceback__)
+    at_module_level = {(one.f_code.co_filename, line) for one, line in frames if one.f_code.co_name == "<module>"}
+    raised = places.user_frames(_raised_at(error))
+    return next((places.show(*place) for place in raised if place in at_module_level), None)
 
 
 def _chain_of(error: BaseException | None) -> Iterator[BaseException]:
@@ -122,6 +148,8 @@ def _machinery_frames(frame: FrameType) -> dict[str, FrameType]:
     found: dict[str, FrameType] = {}
     for one in _frames_from(frame):
         module = one.f_globals.get("__name__", "")
+        if module.startswith(_WRAPPERS):
+            continue
         if not module.startswith(_MACHINERY):
             break
         if not module.endswith(".reduction"):
@@ -144,6 +172,9 @@ def _load_culprits(error: BaseException, stack: Stack) -> list[Culprit]:
     """The receiver has only the error to go by, so it names one culprit and no path."""
     if is_exhaustion(error):
         return [_EXHAUSTED]
+    if (_BOOTSTRAPPING in str(error) or _DAEMONIC in str(error)) and (statement := _module_level_statement(error)):
+        cure = "move it into a function that only the parent calls"
+        return [Culprit(statement, *_STARTS_AT_IMPORT._replace(cure=cure))]
     if "unable to resize file" in str(error) and "Invalid argument" in str(error):
         # The generator's state is a temporary tensor, whose descriptor is closed before the worker starts.
         return [Culprit("most likely", *culprits.TORCH_GENERATOR)]
@@ -189,9 +220,15 @@ def _missing_name(module: str, name: str, stack: Stack) -> Culprit:
     return Culprit(name, f"is not in the worker's copy of `{module}`", "MP105", cure, place)
 
 
-def _text(
-    headline: str, found: Sequence[Culprit], error: BaseException, stack: Stack, label: str = "workers started at"
-) -> str:
+def _diagnosis(
+    headline: str,
+    found: Sequence[Culprit],
+    error: BaseException,
+    stack: Stack,
+    label: str = "workers started at",
+    *,
+    fatal: bool,
+) -> Diagnosis:
     lines = [headline]
     alike: dict[tuple[str, str, str | None], list[Culprit]] = {}
     for culprit in found:
@@ -203,13 +240,17 @@ def _text(
             lines.append(f"    defined at {first.defined_at}")
         if first.held_by:
             lines.append(f"    held by {first.held_by}")
+        if first.last_step:
+            lines.append(f"    last step in your code: {first.last_step}")
         lines.append(f"    help: {first.cure}")
+    lines += [f"  send less: {text}" for text in dict.fromkeys(one.send_less for one in found) if text]
     if not found and (raised := places.user_frames(_raised_at(error))):
         lines.append(f"  raised at {places.quote(*raised[0])}")
-    for index, place in enumerate(places.user_frames(stack)[:_MAX_CALLERS]):
-        lines.append(f"    called from {places.quote(*place)}" if index else f"  {label} {places.quote(*place)}")
+    frames = places.user_frames(stack)
+    lines += [f"  {line}" for line in places.quote_stack(label, frames)]
     lines.append(f"  Python's error: {_summary(error)}")
-    return "\n".join(lines)
+    faults = sorted({(re.sub(r"\[.*?\]", "", one.path), one.code or "") for one in found}) or type(error).__name__
+    return Diagnosis("\n".join(lines), ascii((headline, faults, frames[:1])), fatal)
 
 
 def _raised_at(error: BaseException) -> Stack:

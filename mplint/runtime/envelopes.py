@@ -26,13 +26,11 @@ def open_envelope(message: Any, senders: Mapping[str, Any]) -> Contents:
     """`senders` holds the frames of the process machinery on the stack, by names such as "pool.worker"."""
     kind = type(message)
     if any(base.__name__ == "BaseProcess" for base in kind.__mro__):
-        return _process(message)
-    if kind.__name__ == "_CallItem":
-        return Contents("a task to a worker", _task(message.fn, message.args, message.kwargs))
+        return open_process(kind, vars(message))
+    if kind.__name__ == "_CallItem" or (kind is tuple and len(message) == 5 and "pool.Pool._handle_tasks" in senders):
+        return open_task(message)
     if kind.__name__ == "_ResultItem":
         return _outcome(message.exception is None, message.exception or message.result)
-    if kind is tuple and len(message) == 5 and "pool.Pool._handle_tasks" in senders:
-        return Contents("a task to a worker", _task(*message[2:]))
     if kind is tuple and len(message) == 3 and "pool.worker" in senders:
         succeeded, value = message[2]
         is_chunk = _name(senders["pool.worker"].f_locals.get("func")) in ("mapstar", "starmapstar")
@@ -49,12 +47,16 @@ def _name(function: object) -> str:
     return getattr(function, "__name__", "")
 
 
-def _process(process: Any) -> Contents:
-    state = vars(process)
+def open_task(message: Any) -> Contents:
+    call = message[2:] if type(message) is tuple else (message.fn, message.args, message.kwargs)
+    return Contents("a task to a worker", _task(*call))
+
+
+def open_process(kind: type, state: Mapping[str, Any]) -> Contents:
     target = state.get("_target")
     roots = [("target", target), *_arguments(target, state.get("_args", ()), state.get("_kwargs", {}))]
     roots += [(f"self.{name}", value) for name, value in state.items() if name not in _PROCESS_INTERNALS]
-    roots.append(("type(self)", type(process)))
+    roots.append(("type(self)", kind))
     if _name(target) == "_worker_loop":
         roots = [("worker_init_fn" if name == "init_fn" else name, value) for name, value in roots]
         return Contents("a DataLoader's data to its workers", roots, at_start=True)

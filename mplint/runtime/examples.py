@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.catalogue import Rule
-from .startup import WINDOWS
+from .protocol import WINDOWS
 
 START_METHODS = ("fork", "spawn", "forkserver")
 OUTCOMES = ("error", "hang", "error or hang", "silent")
@@ -40,7 +40,14 @@ class Failure:
     #: It also happens under a forkserver that imports the script once and forks the workers from that.
     if_preloaded: bool = False
 
+    @property
+    def is_mute(self) -> bool:
+        """A hang with no symptom to wait for."""
+        return self.outcome == "hang" and not self.stderr and self.prints is None
+
     def shows_in(self, stdout: str, stderr: str) -> bool:
+        if self.is_mute:
+            return False
         is_printed = self.prints is None or stdout.strip() == self.prints.strip()
         return is_printed and all(re.search(pattern, stderr) for pattern in self.stderr)
 
@@ -61,6 +68,12 @@ class Example:
     open_files: int = 0
     #: Whether `mplint --fix --unsafe-fixes` cures the bad program.
     fixable: bool = False
+    #: How many copies torchrun starts; 0 runs the program by itself.
+    ranks: int = 0
+    #: How many GPUs it needs, if its device is "cuda".
+    gpus: int = 1
+    #: The table whose programs it runs, if not its own.
+    programs: str = ""
 
     @property
     def bad(self) -> Path:
@@ -71,7 +84,8 @@ class Example:
         return self._program("good")
 
     def _program(self, kind: str) -> Path:
-        return self.folder / (f"{kind}.py" if self.name == "main" else f"{kind}_{self.name}.py")
+        name = self.programs or self.name
+        return self.folder / (f"{kind}.py" if name == "main" else f"{kind}_{name}.py")
 
     def failure_under(self, method: str) -> Failure | None:
         is_preloaded = method == "forkserver" and _forkserver_preloads_script()
@@ -106,6 +120,8 @@ def _example(rule: Rule, name: str, table: dict[str, Any]) -> Example:
         f"{example.good.name} is missing": example.good.is_file(),
         "`device` is neither cpu nor cuda": example.device in ("cpu", "cuda"),
         "`methods` names an unknown method": {*example.methods} <= {*START_METHODS, WINDOWS},
+        "`ranks` or `gpus` is no count": all(type(one) is int and one >= 0 for one in (example.ranks, example.gpus)),
+        "`ranks` needs torch in `needs`": not example.ranks or "torch" in example.needs,
         "nothing says how the bad program fails": bool(fails),
         "`under` is not a choice of `methods`": all(one.under and {*one.under} <= {*example.methods} for one in fails),
         f"`outcome` is none of {', '.join(OUTCOMES)}": all(one.outcome in OUTCOMES for one in fails),

@@ -8,6 +8,7 @@ import re
 import reprlib
 import types
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from .culprits import closure_of
 
@@ -19,18 +20,35 @@ _KEYS = reprlib.Repr()
 _KEYS.maxstring = 60
 
 
+class Step(NamedTuple):
+    holder: object
+    #: Leads from the holder to the next one, such as `.losses` or `[0]`.
+    text: str
+
+
+def as_written(path: str) -> str:
+    """Without the dicts in which a torch module keeps its members."""
+    return _MODULE_MEMBER.sub(r".\1", path)
+
+
+def spell(steps: Sequence[Step]) -> str:
+    return as_written("".join(step.text for step in steps))
+
+
 class Speller:
     def __init__(self) -> None:
         self._steps: dict[int, dict[int, str]] = {}
 
-    def spell(self, root_name: str, chain: Sequence[object]) -> str:
+    def steps(self, chain: Sequence[object]) -> list[Step]:
         """The objects must outlive the speller, which remembers them by identity."""
-        path, position = root_name, 0
+        steps: list[Step] = []
+        position = 0
         while position < len(chain) - 1:
-            step, position = self._next_step(chain, position)
-            if not (step == _STATE and path.endswith(_STATE)):
-                path += step
-        return _MODULE_MEMBER.sub(r".\1", path)
+            holder = chain[position]
+            text, position = self._next_step(chain, position)
+            if not (steps and text == steps[-1].text == _STATE):
+                steps.append(Step(holder, text))
+        return steps
 
     def _next_step(self, chain: Sequence[object], position: int) -> tuple[str, int]:
         holder = chain[position]

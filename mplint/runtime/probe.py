@@ -28,18 +28,18 @@ class _NoChild:
         return descriptor
 
 
-def _accept(value: object) -> Any:
+def accept(value: object) -> Any:
     return int, ()
 
 
 def _check_tensor(tensor: Any) -> Any:
     if tensor.requires_grad and not tensor.is_leaf:
         raise RuntimeError("Cowardly refusing to serialize non-leaf tensor which requires_grad")
-    return _accept(tensor)
+    return accept(tensor)
 
 
 def _check_array(array: Any) -> Any:
-    return (list, (array.tolist(),)) if array.dtype.hasobject else _accept(array)
+    return (list, (array.tolist(),)) if array.dtype.hasobject else accept(array)
 
 
 class Probe:
@@ -75,19 +75,19 @@ class Probe:
             if name == "reduce_tensor":
                 table[kind] = _check_tensor
             elif kind.__module__.startswith(("torch", "socket", f"{self._package}.connection")):
-                table[kind] = _accept
+                table[kind] = accept
             elif self.serializer != "cloudpickle":
                 table[kind] = reducer
         if torch := sys.modules.get("torch"):
             for kind in (torch.Tensor, torch.nn.Parameter):
-                table.setdefault(kind, _accept)
+                table.setdefault(kind, accept)
         if numpy := sys.modules.get("numpy"):
             table[numpy.ndarray] = _check_array
             if self.serializer != "dill":
                 table[numpy.memmap] = _check_array
         if accept_locks and (locks := sys.modules.get(f"{self._package}.synchronize")):
             # A lock remembers this machine's start method; on a spawning platform it would have been made for spawn.
-            table |= dict.fromkeys((locks.Lock, locks.RLock, locks.Semaphore, locks.BoundedSemaphore), _accept)
+            table |= dict.fromkeys((locks.Lock, locks.RLock, locks.Semaphore, locks.BoundedSemaphore), accept)
         return table
 
     @contextlib.contextmanager
@@ -99,6 +99,9 @@ class Probe:
             yield
         finally:
             context.set_spawning_popen(real)
+
+    def pickler(self, file: object, reducers: dict[type, Reducer]) -> Any:
+        return type("Custom", (self._deep,), {"dispatch_table": reducers})(file)
 
     def parts(self, value: object) -> list[object]:
         """What pickling `value` would pickle next. Raises if `value` itself is refused."""

@@ -1,4 +1,4 @@
-"""Runs first in every Python process of a program under `mplint run` or `mplint confirm`.
+"""Runs first in every Python process of a program under `mplint run`, `mplint confirm` or the pytest plugin.
 
 It imports as little as it can, and changes a module only once the program has imported it.
 """
@@ -9,45 +9,70 @@ import builtins
 import functools
 import os
 import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec, PathFinder
+
+from .patching import Patches, patch_on_import
+from .protocol import PACKAGES, STOPPED_MARKER, WINDOWS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-PACKAGES = ("multiprocessing", "multiprocess")
-#: A start method of our own: spawn, with fork taken away and `sys.platform` changed for the script.
-WINDOWS = "windows"
-#: Made in the hook's folder just before the program is killed.
-STOPPED_MARKER = "stopped"
+
+class Options:
+    def __init__(
+        self,
+        method: str,
+        *,
+        diagnose: bool = False,
+        supervised: bool = False,
+        all_costs: bool = False,
+        open_files: int = 0,
+    ) -> None:
+        self.method = method
+        #: Explain the crossings that fail.
+        self.diagnose = diagnose
+        #: `mplint run` reads each process's journal, and stops the program after a fatal fault.
+        self.supervised = supervised
+        #: Break down the size of light crossings too.
+        self.all_costs = all_costs
+        #: The limit on open files to run under; 0 keeps the machine's.
+        self.open_files = open_files
 
 
-def install(folder: str, method: str, *, diagnose: bool, open_files: int) -> None:
+def run_as_sitecustomize(folder: str, options: Options) -> None:
     sys.path[:] = [entry for entry in sys.path if os.path.normcase(entry) != os.path.normcase(folder)]
     _run_hidden_sitecustomize()
+    install(folder, options)
+
+
+def install(folder: str, options: Options) -> None:
     if sys.platform != "win32":
-        if open_files:
+        if options.open_files:
             import resource
 
             hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-            soft = open_files if hard == resource.RLIM_INFINITY else min(open_files, hard)
+            soft = options.open_files if hard == resource.RLIM_INFINITY else min(options.open_files, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-        if method == WINDOWS:
+        if options.method == WINDOWS:
             _simulate_windows()
 
-    patches: dict[str, Callable[[Any], None]] = {
-        f"{package}.context": functools.partial(_set_default_method, method) for package in PACKAGES
-    }
-    if diagnose:
+    set_method = functools.partial(_set_default_method, options.method)
+    patches: Patches = [(f"{package}.context", set_method) for package in PACKAGES]
+    if options.diagnose:
+        from . import origins
         from .watch import Watcher
 
-        patches |= Watcher(folder).patches()
+        patches += origins.patches(folder) + Watcher(folder, supervised=options.supervised).patches()
         if any("resource_tracker import main" in argument for argument in sys.orig_argv):
             _hush_once_stopped(folder)
-    for name in patches.keys() & sys.modules.keys():
-        patches[name](sys.modules[name])
-    sys.meta_path.insert(0, _PatchOnImport(patches))
+    if options.supervised:
+        from . import ranks
+        from .journal import Journal
+        from .meter import Meter
+
+        journal = Journal(folder)
+        patches += journal.patches() + ranks.patches(journal) + Meter(journal, options.all_costs).patches()
+    patch_on_import(patches)
 
 
 def _run_hidden_sitecustomize() -> None:
@@ -86,7 +111,7 @@ def _simulate_windows() -> None:
         return real_import(name, globals, *rest, **named)
 
     vars(builtins)["__import__"] = import_for_windows
-    del os.fork, os.forkpty
+    del vars(os)["fork"], vars(os)["forkpty"]
 
 
 def _hush_once_stopped(folder: str) -> None:
@@ -100,21 +125,3 @@ def _hush_once_stopped(folder: str) -> None:
             show(*arguments, **named)
 
     warnings.showwarning = show_unless_stopped
-
-
-class _PatchOnImport:
-    def __init__(self, patches: dict[str, Callable[[Any], None]]) -> None:
-        self._patches = patches
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in self._patches or not (spec := PathFinder.find_spec(name, path)) or not spec.loader:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_and_patch(module: Any) -> None:
-            execute(module)
-            if module.__name__ == name:  # a zip file's modules share one loader
-                self._patches[name](module)
-
-        vars(spec.loader)["exec_module"] = execute_and_patch
-        return spec

@@ -16,9 +16,11 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from . import processes
 from .examples import Example, Failure
-from .processes import end_tree, hooked_environment
-from .startup import WINDOWS
+from .hook import hooked_environment
+from .protocol import WINDOWS
+from .startup import Options
 
 TIME_LIMIT_S = 120.0
 #: A program that has shown its documented symptom and is still running after this long has hung.
@@ -27,7 +29,8 @@ _POLL_S = 0.1
 _ASK_TORCH = """
 import json, torch
 gpu = torch.cuda.get_device_name(0) if torch.cuda.is_available() else None
-print(json.dumps({"cuda": torch.version.cuda, "gpu": gpu, "torch": torch.__version__}))
+gpus = torch.cuda.device_count()
+print(json.dumps({"cuda": torch.version.cuda, "gpu": gpu, "gpus": gpus, "torch": torch.__version__}))
 """
 #: Set to end every running program, as on Ctrl-C.
 cancelled = threading.Event()
@@ -40,6 +43,7 @@ class Machine:
     torch: str | None = None
     cuda: str | None = None
     gpu: str | None = None
+    gpus: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Run:
     status: int | None
     stdout: str
     stderr: str
+    seconds: float
 
     @property
     def outcome(self) -> str:
@@ -78,7 +83,17 @@ def inspect_machine() -> Machine:
             command = [sys.executable, "-c", _ASK_TORCH]
             answer = subprocess.run(command, capture_output=True, check=True, timeout=TIME_LIMIT_S)
             found = json.loads(answer.stdout.splitlines()[-1])
-    return Machine(platform.python_version(), f"{platform.system()} {platform.machine()}", **found)
+    return Machine(platform.python_version(), f"{_system()} {platform.machine()}", **found)
+
+
+def _system() -> str:
+    if sys.platform == "win32":
+        import ctypes
+
+        if wine_version := getattr(ctypes.CDLL("ntdll"), "wine_get_version", None):
+            wine_version.restype = ctypes.c_char_p
+            return f"Wine {wine_version().decode()}"
+    return platform.system()
 
 
 def _version_of(distribution: str) -> str | None:
@@ -97,6 +112,8 @@ def reason_not_to_run(example: Example, method: str, machine: Machine) -> str | 
             return f"needs {need}, not {version}"
     if example.device == "cuda" and not machine.gpu:
         return "no CUDA device"
+    if example.device == "cuda" and example.gpus > max(machine.gpus, 1):
+        return f"needs {example.gpus} CUDA devices"
     if method != WINDOWS and method not in multiprocessing.get_all_start_methods():
         return f"this platform has no {method}"
     if example.open_files and sys.platform != "linux":
@@ -110,29 +127,36 @@ def try_example(example: Example, method: str, machine: Machine, limit_s: float 
 
     if reason := reason_not_to_run(example, method, machine):
         return row("not run", reason)
-    failure = example.failure_under(method)
-    if failure:
-        run = run_program(example.bad, method, example, limit_s, failure)
-        if run.outcome not in failure.outcome.split(" or ") or not failure.shows_in(run.stdout, run.stderr):
+    good = run_program(example.good, method, example, limit_s)
+    if complaint := _complaint(example.good, good, method, example):
+        return row("FAILED", complaint)
+    if failure := example.failure_under(method):
+        # With no symptom to count from, the good program tells how long this machine needs.
+        bad_limit_s = min(limit_s, 2 * good.seconds + _HANG_S) if failure.is_mute else limit_s
+        run = run_program(example.bad, method, example, bad_limit_s, failure)
+        has_symptom = failure.is_mute or failure.shows_in(run.stdout, run.stderr)
+        if run.outcome not in failure.outcome.split(" or ") or not has_symptom:
             return row("FAILED", f"{example.bad.name} should show {_symptom(failure)}, but {run}")
         detail = {"hang": "bad hangs", "error": "bad fails", "silent": "bad goes wrong silently"}[run.outcome]
     elif complaint := check_works(example.bad, method, example, limit_s):
         return row("FAILED", complaint)
     else:
         detail = "bad works"
-    if complaint := check_works(example.good, method, example, limit_s):
-        return row("FAILED", complaint)
     return row("simulated" if method == WINDOWS and sys.platform != "win32" else "confirmed", f"{detail}, good works")
 
 
 def _symptom(failure: Failure) -> str:
     output = [] if failure.prints is None else [f"output {failure.prints.strip()!r}"]
-    return f"{failure.outcome} with " + " and ".join([*(f"/{pattern}/" for pattern in failure.stderr), *output])
+    signs = " and ".join([*(f"/{pattern}/" for pattern in failure.stderr), *output])
+    return f"{failure.outcome} with {signs}" if signs else failure.outcome
 
 
 def check_works(program: Path, method: str, example: Example, limit_s: float = TIME_LIMIT_S) -> str | None:
     """What keeps `program` from being a cure of `example` under `method`, if anything does."""
-    run = run_program(program, method, example, limit_s)
+    return _complaint(program, run_program(program, method, example, limit_s), method, example)
+
+
+def _complaint(program: Path, run: Run, method: str, example: Example) -> str | None:
     if run.status != 0 or run.stdout.strip() != example.prints.strip():
         return f"{program.name} should print {example.prints.strip()!r}, but {run}"
     failure = example.failure_under(method)
@@ -147,8 +171,7 @@ def run_program(program: Path, method: str, example: Example, limit_s: float, fa
         hook.mkdir()
         work.mkdir()
         shutil.copyfile(program, work / program.name)
-        environment = hooked_environment(hook, method, diagnose=False, open_files=example.open_files)
-        environment |= {"OMP_NUM_THREADS": "1", "PYTHONUTF8": "1", "PYTHON_COLORS": "0"}
+        environment = hooked_environment(hook, Options(method, open_files=example.open_files)) | _variables(example)
         # Files, not pipes: a worker that outlives the program would keep a pipe open.
         logs = Path(scratch, "stdout"), Path(scratch, "stderr")
 
@@ -156,23 +179,49 @@ def run_program(program: Path, method: str, example: Example, limit_s: float, fa
             return [log.read_text(encoding="utf-8", errors="replace") for log in logs]
 
         with logs[0].open("ab") as stdout, logs[1].open("ab") as stderr:
-            process = subprocess.Popen(
-                [sys.executable, program.name],
+            process, family = processes.start(
+                [sys.executable, *_launcher(example), program.name],
+                environment,
                 cwd=work,
-                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
             )
+        began = time.monotonic()
         try:
-            deadline = time.monotonic() + limit_s
+            deadline = began + limit_s
             while process.returncode is None and time.monotonic() < deadline and not cancelled.is_set():
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(_POLL_S)
                 if failure and "hang" in failure.outcome and failure.shows_in(*read_logs()):
                     deadline = min(deadline, time.monotonic() + _HANG_S)
-            status = process.returncode
+            status, seconds = process.returncode, time.monotonic() - began
         finally:
-            end_tree(process, own_group=True)
-        return Run(status, *read_logs())
+            family.end()
+            family.release()
+            process.wait()
+        printed, complained = read_logs()
+        return Run(status, printed, complained, seconds)
+
+
+def _launcher(example: Example) -> list[str]:
+    if not example.ranks:
+        return []
+    return [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        f"--nproc-per-node={example.ranks}",
+    ]
+
+
+def _variables(example: Example) -> dict[str, str]:
+    found = {"OMP_NUM_THREADS": "1", "PYTHONUTF8": "1", "PYTHON_COLORS": "0"}
+    if example.device == "cpu":
+        found["CUDA_VISIBLE_DEVICES"] = "-1"  # a program that picks its backend by the GPUs it sees picks gloo
+    if sys.platform != "win32":
+        # Otherwise the ranks listen on whatever address the host's name has.
+        found |= dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo" if sys.platform == "linux" else "lo0")
+    return found

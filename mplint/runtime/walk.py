@@ -6,25 +6,21 @@ import collections
 import contextlib
 import copyreg
 import inspect
+import itertools
 import sys
 import types
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from . import culprits, places
+from . import culprits, holders
 from .culprits import Culprit, Fault
-from .paths import Speller
+from .paths import Speller, spell
 from .probe import ATOMS, Probe
 
 #: A `__reduce__` can make new objects without end. Pickle gives up long before this depth.
 _MAX_DEPTH = 20_000
 _COLLECTIONS = frozenset({list, tuple, set, frozenset})
-#: Objects of these packages are named whole: the lock inside a `queue.Queue` is not the user's to fix.
-_RESOURCE_PACKAGES = frozenset(
-    "_weakrefset asyncio concurrent gzip http multiprocess multiprocessing os queue socketserver subprocess "  # noqa: SIM905
-    "tarfile tempfile threading weakref zipfile".split()
-)
-_RESOURCE_BASES = frozenset({"logging.Handler", "argparse.ArgumentParser"})
+_HEAP_TYPE = 1 << 9
 
 
 def find_unpicklable(value: object, name: str = "value", *, as_task: bool = False) -> list[Culprit]:
@@ -41,13 +37,21 @@ def find_unpicklable(value: object, name: str = "value", *, as_task: bool = Fals
 
 
 def walk(
-    roots: Sequence[tuple[str, object]], probe: Probe, *, skip: Iterable[object] = (), imports_main: bool = True
+    roots: Sequence[tuple[str, object]],
+    probe: Probe,
+    *,
+    skip: Iterable[object] = (),
+    imports_main: bool = True,
+    as_pickled: bool = False,
 ) -> list[Culprit]:
-    """The culprits among the named `roots`, nearest first. `imports_main` is false for a forked receiver."""
+    """The culprits among the named `roots`. `imports_main` is false for a forked receiver.
+
+    They come nearest first, each by its shortest path; or, `as_pickled`, in the order and by the paths of the pickler.
+    """
     with probe.active():
         # An object that raises when it is merely looked at is left to the serializer's own verdict.
         with contextlib.suppress(Exception):
-            if found := _Walk(roots, probe, skip, imports_main).run():
+            if found := _Walk(roots, probe, skip, imports_main, as_pickled).run():
                 return found
         # Some faults belong to no single object, such as a nesting too deep for pickle.
         errors = ((name, probe.error(value)) for name, value in roots)
@@ -61,42 +65,54 @@ def _whole_value(name: str, error: Exception) -> Culprit:
 
 
 class _Walk:
-    """Breadth first, so that each culprit has its shortest path and depth costs no recursion."""
+    """Keeps its own queue, so that depth costs no recursion."""
 
     def __init__(
-        self, roots: Sequence[tuple[str, object]], probe: Probe, skip: Iterable[object], imports_main: bool
+        self,
+        roots: Sequence[tuple[str, object]],
+        probe: Probe,
+        skip: Iterable[object],
+        imports_main: bool,
+        depth_first: bool,
     ) -> None:
         self._probe = probe
         self._imports_main = imports_main
+        self._depth_first = depth_first
         self._root_names = {id(value): name for name, value in reversed(roots)}
         #: The holder of each object seen. Every object is kept, or a temporary one's identity would be reused.
         self._holders: dict[int, object] = dict.fromkeys(map(id, skip))
         self._kept: list[object] = []
         self._plain_classes: set[type] = set()
         self._speller = Speller()
-        self._queue: collections.deque[object] = collections.deque()
+        #: Objects, each with its holder and its depth.
+        self._queue: collections.deque[tuple[object, object, int]] = collections.deque()
+        self._depth = 0
         self._enqueue([value for _, value in roots], None)
 
     def run(self) -> list[Culprit]:
         found: dict[int, Culprit] = {}
-        for _ in range(_MAX_DEPTH):
-            if not self._queue:
-                break
-            for _ in range(len(self._queue)):
-                value = self._queue.popleft()
-                if fault := self._visit(value):
-                    blamed, culprit = self._blame(value, fault)
-                    found.setdefault(id(blamed), culprit)
+        while self._queue and self._depth < _MAX_DEPTH:
+            value, holder, self._depth = self._queue.popleft()
+            if id(value) in self._holders:
+                continue
+            self._holders[id(value)] = holder
+            self._kept.append(value)
+            if fault := self._visit(value):
+                blamed, culprit = self._blame(value, fault)
+                found.setdefault(id(blamed), culprit)
+                if blamed is not value:
+                    del self._holders[id(value)]  # the user may hold it directly as well
         return list(found.values())
 
     def _enqueue(self, parts: Collection[object], holder: object) -> None:
         if ATOMS.issuperset(map(type, parts)):
             return
-        for part in parts:
-            if type(part) not in ATOMS and id(part) not in self._holders:
-                self._holders[id(part)] = holder
-                self._kept.append(part)
-                self._queue.append(part)
+        depth = self._depth + 1
+        new = [(part, holder, depth) for part in parts if type(part) not in ATOMS and id(part) not in self._holders]
+        if self._depth_first:
+            self._queue.extendleft(reversed(new))
+        else:
+            self._queue.extend(new)
 
     def _visit(self, value: Any) -> Fault | None:
         kind = type(value)
@@ -104,7 +120,7 @@ class _Walk:
             self._enqueue(value, value)
         elif kind is dict:
             if not (self._probe.serializer == "dill" and _is_module_namespace(value)):
-                self._enqueue([*value, *value.values()], value)
+                self._enqueue([*itertools.chain.from_iterable(value.items())], value)
         elif kind in self._plain_classes:
             self._enqueue(list(vars(value).values()), value)
         else:
@@ -123,7 +139,7 @@ class _Walk:
         if by_name and (self._imports_main or isinstance(value, types.MethodType)):
             if fault := culprits.lost_by_name(value):
                 return fault
-            if self._probe.at_start and _class_name(type(value)) == "torch._C.Generator":
+            if self._probe.at_start and holders.class_name(type(value)) == "torch._C.Generator":
                 return culprits.TORCH_GENERATOR
         return culprits.not_rebuilt(value)
 
@@ -132,14 +148,18 @@ class _Walk:
         while (holder := self._holders[id(chain[-1])]) is not None:
             chain.append(holder)
         chain.reverse()
-        for index, holder in enumerate(chain[:-1]):
-            if _is_resource(type(holder)) and not fault.defined_at:
-                del chain[index + 1 :]
-                if "only as a process starts" not in fault.problem:
-                    fault = culprits.resource(holder)
-                break
-        path = self._speller.spell(self._root_names[id(chain[0])], chain)
-        return chain[-1], Culprit(path, *fault, held_by=None if fault.defined_at else _nearest_class(chain[:-1]))
+        if not fault.defined_at and fault.code != "MP301" and (index := holders.enclosing_resource(chain)) is not None:
+            del chain[index + 1 :]
+            if "only as a process starts" not in fault.problem:
+                fault = culprits.resource(chain[-1])
+        steps = self._speller.steps(chain)
+        return chain[-1], Culprit(
+            self._root_names[id(chain[0])] + spell(steps),
+            *fault,
+            held_by=None if fault.defined_at else holders.nearest_class(steps),
+            last_step=holders.last_own_step(steps),
+            send_less=holders.needless_part(steps),
+        )
 
 
 def _is_plain(kind: type) -> bool:
@@ -155,26 +175,6 @@ def _is_plain(kind: type) -> bool:
     )
 
 
-_HEAP_TYPE = 1 << 9
-
-
 def _is_module_namespace(mapping: dict[Any, Any]) -> bool:
     name = mapping.get("__name__")
     return isinstance(name, str) and getattr(sys.modules.get(name), "__dict__", None) is mapping
-
-
-def _class_name(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__name__}"
-
-
-def _is_resource(kind: type) -> bool:
-    return str(kind.__module__).partition(".")[0] in _RESOURCE_PACKAGES or not _RESOURCE_BASES.isdisjoint(
-        map(_class_name, kind.__mro__)
-    )
-
-
-def _nearest_class(holders: Sequence[object]) -> str | None:
-    for kind in map(type, reversed(holders)):
-        if kind.__flags__ & _HEAP_TYPE and (place := places.definition_of(kind)):
-            return f"{kind.__qualname__} ({place})"
-    return None

@@ -6,73 +6,47 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable
-from types import FrameType
 
-from .startup import PACKAGES
+from . import origins
+from .exhaustion import is_exhaustion
+from .patching import Patches
+from .protocol import FATAL, FROM_RANK, PACKAGES, PLAIN, REPORT_SUFFIX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-#: Files and lines, innermost first.
-Stack = tuple[tuple[str, int], ...]
-REPORT_SUFFIX = ".report"
-_ORIGIN = "_mplint_origin"
-_EXHAUSTION = ("Too many open files", "received 0 items of ancdata", "unable to mmap")
 _SPARE_DESCRIPTORS = 3
 _MAX_REPORTS = 20
 _WAIT_TO_BE_STOPPED_S = 10
 
 
-def stack_of(frame: FrameType | None) -> Stack:
-    found = []
-    while frame:
-        found.append((frame.f_code.co_filename, frame.f_lineno))
-        frame = frame.f_back
-    return tuple(found)
-
-
-def is_exhaustion(error: BaseException) -> bool:
-    """Whether `error` is how torch's shared tensors run out of file descriptors or mappings."""
-    return isinstance(error, OSError | RuntimeError) and any(text in str(error) for text in _EXHAUSTION)
-
-
 class Watcher:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, supervised: bool) -> None:
         self._folder = folder
-        #: The parent's stack when it started this process.
-        self._origin: Stack = ()
-        self._reported: set[object] = set()
-        self._threads_are_watched = False
+        self._supervised = supervised
+        #: The failures that have been explained, by the test that met them: each test needs its own explanation.
+        self._reported: dict[str | None, set[object]] = {}
         #: Closed when descriptors run out, so that the diagnosis can still be imported and written.
         self._spare_descriptors: list[int] = []
 
-    def patches(self) -> dict[str, Callable[[Any], None]]:
-        found: dict[str, Callable[[Any], None]] = {
-            "joblib.externals.loky.backend.reduction": self._watch_loky,
-            "loky.backend.reduction": self._watch_loky,
-            "joblib.pool": lambda pool: self._watch_dump(pool.CustomizablePickler, "pickle"),
-        }
+    def patches(self) -> Patches:
+        found: Patches = [
+            ("joblib.externals.loky.backend.reduction", self._watch_loky),
+            ("loky.backend.reduction", self._watch_loky),
+            ("joblib.pool", lambda pool: self._watch_dump(pool.CustomizablePickler, "pickle")),
+        ]
         for package, serializer in zip(PACKAGES, ("pickle", "dill"), strict=True):
-            found[f"{package}.reduction"] = functools.partial(self._watch_reduction, serializer)
-            found[f"{package}.spawn"] = self._watch_spawn
+            found.append((f"{package}.reduction", functools.partial(self._watch_reduction, serializer)))
+            found.append((f"{package}.spawn", self._watch_spawn))
+            found.append((f"{package}.process", self._watch_process))
         return found
 
     def _watch_reduction(self, serializer: str, reduction: Any) -> None:
-        self._watch_threads()
         self._spare_descriptors += [os.open(os.devnull, os.O_RDONLY) for _ in range(_SPARE_DESCRIPTORS)]
         self._watch_dump(reduction.ForkingPickler, serializer)
-        loads = reduction.ForkingPickler.loads
-
-        def watched_loads(*arguments: Any, **named: Any) -> Any:
-            try:
-                return loads(*arguments, **named)
-            except Exception as error:
-                self._report("failed_load", error)
-                raise
-
-        reduction.ForkingPickler.loads = staticmethod(watched_loads)
+        loads = self._watched(reduction.ForkingPickler.loads, (Exception,), "failed_load")
+        reduction.ForkingPickler.loads = staticmethod(loads)
 
     def _watch_dump(self, pickler: Any, serializer: str) -> None:
         dump = pickler.dump
@@ -100,78 +74,55 @@ class Watcher:
         reduction.dump = watched_dump
 
     def _watch_spawn(self, spawn: Any) -> None:
-        get_preparation_data, prepare = spawn.get_preparation_data, spawn.prepare
+        failures = (Exception, SystemExit)
+        spawn._main = self._watched(spawn._main, failures, "failed_start")
+        spawn.import_main_path = self._watched(spawn.import_main_path, failures, "failed_start")
 
-        def data_with_origin(name: str) -> Any:
-            search_path = os.environ.get("PYTHONPATH", "")
-            if self._folder not in search_path:  # the program replaced it, and the child would go unwatched
-                os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [self._folder, search_path]))
-            return {**get_preparation_data(name), _ORIGIN: self._stack()}
+    def _watch_process(self, process: Any) -> None:
+        process.BaseProcess.start = self._watched(process.BaseProcess.start, (AssertionError,), "refused_start")
 
-        def prepare_with_origin(data: Any) -> None:
-            self._origin = data.get(_ORIGIN, ())
-            prepare(data)
+    def _watched(self, function: Any, errors: tuple[type[BaseException], ...], failure: str) -> Any:
+        @functools.wraps(function)
+        def watched(*arguments: Any, **named: Any) -> Any:
+            try:
+                return function(*arguments, **named)
+            except errors as error:
+                self._report(failure, error)
+                raise
 
-        def watched(start: Any) -> Any:
-            def watched_start(*arguments: Any) -> Any:
-                try:
-                    return start(*arguments)
-                except (Exception, SystemExit) as error:
-                    self._report("failed_start", error)
-                    raise
-
-            return watched_start
-
-        spawn.get_preparation_data, spawn.prepare = data_with_origin, prepare_with_origin
-        spawn._main, spawn.import_main_path = watched(spawn._main), watched(spawn.import_main_path)
-
-    def _watch_threads(self) -> None:
-        """Pools and queues pickle in threads of their own, whose stacks hold no line of the user's."""
-        if self._threads_are_watched:
-            return
-        self._threads_are_watched = True
-        thread_class: Any = __import__("threading").Thread
-        start = thread_class.start
-
-        @functools.wraps(start)
-        def start_with_origin(thread: Any) -> None:
-            caller = sys._getframe(1).f_globals.get("__name__", "")
-            if caller.startswith(("multiprocess", "concurrent.futures.process", "joblib.", "loky.", "pebble.")):
-                vars(thread)[_ORIGIN] = self._stack()
-            start(thread)
-
-        thread_class.start = start_with_origin
-
-    def _stack(self) -> Stack:
-        """This thread's stack, continued by that of whatever started the thread or the process."""
-        thread = __import__("threading").current_thread()
-        inherited: Stack = vars(thread).get(_ORIGIN, self._origin)
-        return stack_of(sys._getframe(1)) + inherited
+        return watched
 
     def _report(self, failure: str, error: BaseException, *details: object) -> None:
-        """Leave a diagnosis for `mplint run` to print. The program's own error is never replaced by one of ours."""
+        """Leave a diagnosis in the folder. The program's own error is never replaced by one of ours."""
         try:
             while self._spare_descriptors and is_exhaustion(error):
                 os.close(self._spare_descriptors.pop())
-            stack = self._stack()
+            stack = origins.current_stack()
             key = (failure, type(error), str(error).partition(" at 0x")[0], stack)
-            if key in self._reported or len(self._reported) >= _MAX_REPORTS:
+            reported = self._reported.setdefault(os.environ.get("PYTEST_CURRENT_TEST"), set())
+            if key in reported or len(reported) >= _MAX_REPORTS:
                 return
             from . import diagnosis
 
             found = getattr(diagnosis, failure)(error, sys._getframe(2), stack, *details)
             if found is None:
                 return
-            self._reported.add(key)
-            self._write(found.text, fatal=found.fatal)
+            reported.add(key)
+            self._write(FATAL if found.fatal else FROM_RANK if _is_rank() else PLAIN, found.key, found.text)
         except Exception:
             return
-        if found.fatal:
+        if found.fatal and self._supervised:
             # Carrying on would race with the kill, and bury the diagnosis under every worker's traceback.
             time.sleep(_WAIT_TO_BE_STOPPED_S)
 
-    def _write(self, text: str, *, fatal: bool) -> None:
-        path = os.path.join(self._folder, f"{time.time_ns()}-{os.getpid()}")
+    def _write(self, *lines: str) -> None:
+        # Windows' clock is too coarse to tell two reports of one process apart.
+        path = os.path.join(self._folder, f"{time.time_ns()}-{time.perf_counter_ns()}-{os.getpid()}")
         with open(path, "w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(f"{'stop' if fatal else 'note'}\n{text}")
+            file.write("\n".join(lines))
         os.replace(path, path + REPORT_SUFFIX)
+
+
+def _is_rank() -> bool:
+    is_initialized = getattr(sys.modules.get("torch.distributed"), "is_initialized", bool)
+    return "RANK" in os.environ or "LOCAL_RANK" in os.environ or is_initialized()
