@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import stat
+import time
 from pathlib import Path
+
+_PAUSES_S = (0, 0.05, 0.15, 0.3, 0.5)
 
 
 class FileChangedError(Exception):
@@ -27,13 +31,26 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False, expected
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        if expected is not None and path.read_bytes() not in (expected, data):
-            raise FileChangedError
-        os.replace(scratch, path)
+        _replace(scratch, path, None if expected is None else (expected, data))
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(scratch)
         raise
+
+
+def _replace(scratch: Path, path: Path, acceptable: tuple[bytes, ...] | None) -> None:
+    """Windows refuses while any program has the file open, as virus scanners and indexers do for a moment."""
+    for pause_s in _PAUSES_S:
+        time.sleep(pause_s)
+        try:
+            if acceptable is not None and path.read_bytes() not in acceptable:
+                raise FileChangedError
+            os.replace(scratch, path)
+            return
+        except PermissionError:
+            if os.name != "nt":
+                raise
+    raise PermissionError(errno.EACCES, "another program has it open, or access is denied")
 
 
 def _copy_permissions(original: Path, copy: Path) -> None:

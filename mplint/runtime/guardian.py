@@ -51,17 +51,16 @@ class Guardian:
             while not reports.is_fatal and not has_ended.wait(_POLL_S):
                 reports.collect()
             if not has_ended.wait(_GRACE_S):
-                self._end_workers(older)
                 is_stuck.set()
+                self._end_workers(older)
                 if runner is threading.main_thread():
                     _wake(runner)
 
         def on_wake(number: int, frame: Any) -> None:
-            if not is_stuck.is_set():
-                if callable(before):
-                    before(number, frame)
-            elif not has_ended.is_set():
+            if is_stuck.is_set() and not has_ended.is_set():
                 fail()
+            if not is_stuck.is_set() and callable(before):
+                before(number, frame)
 
         before = signal.signal(_WAKE, on_wake) if runner is threading.main_thread() else None
         watcher = threading.Thread(target=watch, name="mplint", daemon=True)
@@ -69,6 +68,8 @@ class Guardian:
         try:
             with _on_search_path(self._folder):
                 yield found
+            if is_stuck.is_set():
+                fail()  # it has gone on only because its workers were killed
         finally:
             has_ended.set()
             watcher.join()

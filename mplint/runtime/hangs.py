@@ -30,6 +30,7 @@ def describe(headline: str, processes: Sequence[Standing]) -> str:
     for process in processes:
         alike.setdefault(tuple(_whereabouts(process)), []).append(process)
     for (state, *details), group in alike.items():
+        group.sort(key=lambda one: (len(one.name), one.name))
         lines.append(f"  {_listed([f'{one.name} (pid {one.pid})' for one in group])}{state and ': '}{state}")
         lines += [f"    {line}" for line in details]
     if verdict := verdict_on(processes):

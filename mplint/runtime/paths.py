@@ -53,8 +53,8 @@ class Speller:
     def _next_step(self, chain: Sequence[object], position: int) -> tuple[str, int]:
         holder = chain[position]
         ahead = range(position + 1, min(position + 1 + _MAX_SCAFFOLDING, len(chain)))
-        for index in reversed(ahead):
-            if (step := self._steps_from(holder).get(id(chain[index]))) is not None:
+        for index in ahead:
+            if (step := self._steps_from(holder).get(id(chain[index]), "")) not in ("", ".__dict__"):
                 return step, index
         # What follows was made up by `__getstate__` or `__reduce__`.
         for index in ahead:

@@ -58,7 +58,9 @@ class Installation(NamedTuple):
         return self.own_frames(frames) or frames
 
     def _program_frames(self, stack: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
-        return [frame for frame in stack if not self.is_machinery(frame[0]) and frame != _WORKER_COMMAND]
+        frames = [frame for frame in stack if not self.is_machinery(frame[0]) and frame != _WORKER_COMMAND]
+        # Beside frames that have a file, a `python -c` is some tool's way to start them.
+        return [frame for frame in frames if frame[0] != "<string>"] or frames
 
 
 _THIS_PYTHON = Installation(os.path.dirname(os.__file__), sys.prefix)

@@ -116,6 +116,8 @@ def reason_not_to_run(example: Example, method: str, machine: Machine) -> str | 
         return f"needs {example.gpus} CUDA devices"
     if method != WINDOWS and method not in multiprocessing.get_all_start_methods():
         return f"this platform has no {method}"
+    if sys.platform == "win32" and method == "spawn" and WINDOWS in example.methods:
+        return f"on Windows this is the row `{WINDOWS}`"
     if example.open_files and sys.platform != "linux":
         return "torch shares tensors by file descriptor only on Linux"
     return None

@@ -139,7 +139,12 @@ class _Walk:
         if by_name and (self._imports_main or isinstance(value, types.MethodType)):
             if fault := culprits.lost_by_name(value):
                 return fault
-            if self._probe.at_start and holders.class_name(type(value)) == "torch._C.Generator":
+            # Only there are tensors shared by a descriptor, which is closed before the worker has started.
+            if (
+                sys.platform == "linux"
+                and self._probe.at_start
+                and holders.class_name(type(value)) == "torch._C.Generator"
+            ):
                 return culprits.TORCH_GENERATOR
         return culprits.not_rebuilt(value)
 

@@ -16,6 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+#: pytest leaves the frames of such a module out of its reports.
+__tracebackhide__ = True
 _SPARE_DESCRIPTORS = 3
 _MAX_REPORTS = 20
 _WAIT_TO_BE_STOPPED_S = 10

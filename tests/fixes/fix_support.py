@@ -1,11 +1,13 @@
 """Runs one codemod on a finding that the test marks in the source, between « and »."""
 
+import os
 import re
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from mplint.base.finding import Finding, Fix
 from mplint.fixes import attach_fixes
@@ -58,8 +60,14 @@ def fix_marked(folder, code, source, *, name="main.py", files=None, **hints):
     return Outcome(project.raw(path).decode(), after, finding.fix, finding.no_fix_reason)
 
 
+def printed_under_fork(folder, source):
+    """What a faulty script prints where it works. Windows has no such place, so there the fixed one need only run."""
+    return run_script(folder, source, "fork") if hasattr(os, "fork") else mock.ANY
+
+
 def run_script(folder, source, method, name="main.py"):
-    """What the script prints when `method` is the platform's default."""
+    """What the script prints when `method` is the platform's default. On Windows that is always spawn."""
+    method = method if hasattr(os, "fork") else "spawn"
     (folder / name).write_text(source, encoding="utf-8", newline="")
     launcher = (
         "import multiprocessing.context as c, runpy, sys;"

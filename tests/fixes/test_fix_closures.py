@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from fix_support import clean, fix_marked, run_script
+from fix_support import clean, fix_marked, printed_under_fork, run_script
 
 HARNESS = """
 def run(target, *args, **kwargs):
@@ -299,7 +299,7 @@ UNSAFE = {
 def test_fixed_program_runs_under_spawn(tmp_path, name):
     outcome = fix(tmp_path, program({**SAFE, **UNSAFE}[name]))
     assert outcome.grade == ("safe" if name in SAFE else "unsafe"), outcome.reason
-    expected = run_script(tmp_path, outcome.before, "fork")
+    expected = printed_under_fork(tmp_path, outcome.before)
     assert expected
     assert run_script(tmp_path, outcome.after, "spawn") == expected
 

@@ -1,7 +1,7 @@
 """MP103, MP105 and MP106."""
 
 import pytest
-from fix_support import clean, fix_marked, run_script
+from fix_support import clean, fix_marked, printed_under_fork, run_script
 
 SEND = """
 import multiprocessing
@@ -111,7 +111,7 @@ def test_local_class(tmp_path, name):
     grade, body = CLASSES[name]
     outcome = fix_marked(tmp_path, "MP103", SEND + clean(body) + MAIN)
     assert outcome.grade == grade, outcome.reason
-    assert run_script(tmp_path, outcome.after, "spawn") == run_script(tmp_path, outcome.before, "fork")
+    assert run_script(tmp_path, outcome.after, "spawn") == printed_under_fork(tmp_path, outcome.before)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,7 @@ UNDER_GUARD = {
 def test_definition_under_the_guard(tmp_path, name):
     outcome = fix_marked(tmp_path, "MP105", SEND + clean(UNDER_GUARD[name]))
     assert outcome.grade == "safe", outcome.reason
-    assert run_script(tmp_path, outcome.after, "spawn") == run_script(tmp_path, outcome.before, "fork")
+    assert run_script(tmp_path, outcome.after, "spawn") == printed_under_fork(tmp_path, outcome.before)
 
 
 def test_package_main_needs_another_module(tmp_path):

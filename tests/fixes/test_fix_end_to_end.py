@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from fix_programs import Closures, script
-from fix_support import clean, run_script
+from fix_support import clean, printed_under_fork, run_script
 
 import mplint
 from mplint.base.catalogue import rules
@@ -65,13 +65,13 @@ def test_generated_closures_print_the_same(tmp_path, batch):
     functions = ["\n".join(Closures(seed).function(f"case{seed}")) for seed in seeds]
     calls = "".join(f"    case{seed}(1)\n" for seed in seeds)
     source = "\n\n\n".join([HEADER.rstrip(), *functions, f'if __name__ == "__main__":\n{calls}'])
-    expected = run_script(tmp_path, source, "fork")
+    expected = printed_under_fork(tmp_path, source)
     assert run_script(tmp_path, fix_twice(tmp_path, "--unsafe-fixes"), "forkserver") == expected
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_generated_scripts_print_the_same(tmp_path, seed):
-    expected = run_script(tmp_path, script(seed), "fork")
+    expected = printed_under_fork(tmp_path, script(seed))
     fixed = fix_twice(tmp_path)
     assert "__main__" in fixed
     assert run_script(tmp_path, fixed, "spawn") == expected

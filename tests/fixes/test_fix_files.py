@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -94,6 +95,7 @@ def test_in_a_notebook_only_the_source_changes(tmp_path, layout):
 
 @pytest.mark.parametrize("name", ["a.py", "sub dir/é.py"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_git_applies_the_patch(tmp_path, name, line_end):
     path = tmp_path / name
     path.parent.mkdir(exist_ok=True)
@@ -165,7 +167,7 @@ def test_overlapping_fixes_take_several_rounds(tmp_path):
 
 
 def test_equal_lambdas_share_a_function(tmp_path):
-    (tmp_path / "a.py").write_text("def f():\n    return g(lambda x: x, lambda x: x)\n")
+    (tmp_path / "a.py").write_bytes(b"def f():\n    return g(lambda x: x, lambda x: x)\n")
     assert plan_for(tmp_path).changes[0].after == (
         b"def _identity(x):\n    return x\n\n\ndef f():\n    return g(_identity, _identity)\n"
     )

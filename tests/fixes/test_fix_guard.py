@@ -1,7 +1,7 @@
 """MP201 and MP203."""
 
 import pytest
-from fix_support import clean, fix_marked, run_script
+from fix_support import clean, fix_marked, printed_under_fork, run_script
 
 START = "with «Pool(1)» as pool:\n    print(pool.map(task, [1, 2]))\n"
 
@@ -121,7 +121,7 @@ def guard(folder, source, **hints):
 def test_guarded_script_prints_the_same_under_spawn(tmp_path, name):
     outcome = guard(tmp_path, "from multiprocessing import Pool\n" + clean(SCRIPTS[name]) + START)
     assert outcome.grade == "safe", outcome.reason or outcome.fix.message
-    assert run_script(tmp_path, outcome.after, "spawn") == run_script(tmp_path, outcome.before, "fork")
+    assert run_script(tmp_path, outcome.after, "spawn") == printed_under_fork(tmp_path, outcome.before)
 
 
 def test_one_guard_with_comments_strings_and_tabs_kept(tmp_path):

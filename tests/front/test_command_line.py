@@ -205,7 +205,7 @@ def test_a_console_that_is_not_utf8(write, python, script):
     assert run.out.startswith("\\u6570\\u636e.py:5:24: MP102")
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Windows reports a closed pipe differently")
+@pytest.mark.windows
 def test_a_closed_pipe_is_no_error(sample):
     reader, writer = os.pipe()
     os.close(reader)

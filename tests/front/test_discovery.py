@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -78,6 +79,7 @@ def test_unmarked_folders_named_together_are_one_project(write):
         "# comment\r\n\r\ntop.py\r\n[\r\n\\\r\n",
     ],
 )
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_gitignore_agrees_with_git(write, ignore):
     files = ["top.py", "out/a.py", "src/top.py", "src/a_pb2.py", "src/keep_pb2.py", "src/deep/er/b.py", "src/local.py"]
     write({**dict.fromkeys(files, ""), ".gitignore": ignore.encode(), "src/.gitignore": "local.py\n"})

@@ -1,18 +1,21 @@
+import dataclasses
 import json
+import multiprocessing
 import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
+from run_support import make_environment, posix_only, windows_only, write
 
 from mplint.base.catalogue import Rule, rules
 from mplint.runtime import confirm, trial
 from mplint.runtime.examples import examples_of
 
+METHODS = multiprocessing.get_all_start_methods()
 CHECKOUT = Path(__file__).resolve().parents[2]
 NO_GPU = trial.Machine("3.11.0", "Linux x86_64", "2.0.0")
 
@@ -40,6 +43,7 @@ def replace_in(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@posix_only
 def test_writes_the_table_and_the_versions(tmp_path, capsys):
     assert confirm.main(["mp402,MP302", "--json", str(tmp_path / "out.json")]) == 0
     report = json.loads((tmp_path / "out.json").read_text())
@@ -50,7 +54,14 @@ def test_writes_the_table_and_the_versions(tmp_path, capsys):
         *(("MP402", method, "cpu", "confirmed") for method in ("fork", "spawn", "forkserver")),
         ("MP402", "windows", "cpu", "simulated"),
     }
-    assert capsys.readouterr().out.endswith("3 confirmed, 1 simulated, 7 not run, 0 failed\n")
+    assert capsys.readouterr().out.endswith("3 confirmed, 1 simulated, 11 not run, 0 failed\n")
+
+
+@windows_only
+@pytest.mark.windows
+def test_on_windows_nothing_is_simulated(capsys):
+    assert confirm.main(["MP402"]) == 0
+    assert capsys.readouterr().out.endswith("1 confirmed, 0 simulated, 3 not run, 0 failed\n")
 
 
 def test_require_gpu_fails_without_one(capsys):
@@ -70,18 +81,23 @@ def test_a_missing_package_is_not_run(copy_of, capsys, need, reason):
 @pytest.mark.parametrize(
     ("code", "file", "old", "new", "failures"),
     [
-        pytest.param("MP103", "bad.py", "[Box(2, 3), Box(4, 5)]", "[]", 3, id="bad no longer fails"),
-        pytest.param("MP103", "bad.py", "Box(2, 3)", "Box(2)", 3, id="bad fails in another way"),
-        pytest.param("MP103", "good.py", "Box(2, 3)", "Box(2, 4)", 3, id="good prints something else"),
-        pytest.param("MP102", "expect.toml", '["spawn", "forkserver"]', '["spawn"]', 1, id="undocumented method"),
-        pytest.param("MP103", "expect.toml", "under =", 'outcome = "hang"\nunder =', 3, id="an error is no hang"),
-        pytest.param("MP202", "bad.py", "= set()", '= {"a", "the"}', 2, id="silent fault is gone"),
+        pytest.param("MP103", "bad.py", "[Box(2, 3), Box(4, 5)]", "[]", METHODS, id="bad no longer fails"),
+        pytest.param("MP103", "bad.py", "Box(2, 3)", "Box(2)", METHODS, id="bad fails in another way"),
+        pytest.param("MP103", "good.py", "Box(2, 3)", "Box(2, 4)", METHODS, id="good prints something else"),
+        pytest.param(
+            "MP102", "expect.toml", '["spawn", "forkserver"]', '["forkserver"]', ["spawn"], id="undocumented method"
+        ),
+        pytest.param("MP103", "expect.toml", "under =", 'outcome = "hang"\nunder =', METHODS, id="an error is no hang"),
+        pytest.param(
+            "MP202", "bad.py", "= set()", '= {"a", "the"}', ["spawn", "forkserver"], id="silent fault is gone"
+        ),
     ],
 )
 def test_a_broken_example_fails(copy_of, capsys, code, file, old, new, failures):
     replace_in(copy_of(code) / file, old, new)
     assert confirm.main([]) == 1
-    assert capsys.readouterr().out.count(" FAILED ") == failures
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert {row[2] for row in rows if "FAILED" in row} == {*failures} & {*METHODS}
 
 
 @pytest.mark.parametrize(
@@ -92,6 +108,8 @@ def test_a_broken_example_fails(copy_of, capsys, code, file, old, new, failures)
         ("fixable", "mendable", "mendable"),
         ('"fork",', '"thread",', "`under` is not a choice"),
         ("stderr = ", "# ", "tells it from success"),
+        ("fixable = true", "ranks = 2", "`ranks` needs torch"),
+        ("fixable = true", "gpus = 'two'", "is no count"),
         ("(pickle|get)", "(pickle", "unterminated subpattern"),
     ],
 )
@@ -111,6 +129,69 @@ def test_a_rule_without_examples_is_an_error(copy_of, capsys, file):
 def test_an_unknown_code_is_an_error(capsys):
     assert confirm.main(["MP999"]) == 2
     assert "MP999" in capsys.readouterr().err
+
+
+JOINS = """
+import multiprocessing
+def produce(queue):
+    queue.put(bytes({size}))
+if __name__ == "__main__":
+    worker = multiprocessing.Process(target=produce, args=[queue := multiprocessing.Queue()])
+    worker.start()
+    worker.join()
+    print(type(queue.get()).__name__)
+"""
+
+
+@pytest.mark.parametrize(
+    ("size", "result"), [(10**6, "confirmed  bad hangs"), (1, "FAILED     bad.py should show hang,")]
+)
+def test_a_hang_needs_no_symptom(copy_of, capsys, size, result):
+    expect = """
+        [main]
+        methods = ["spawn"]
+        prints = "bytes"
+        fails = [{under = ["spawn"], outcome = "hang"}]
+    """
+    write(copy_of("MP103"), {"bad.py": JOINS.format(size=size), "good.py": JOINS.format(size=1), "expect.toml": expect})
+    confirm.main([])
+    assert result in capsys.readouterr().out
+
+
+@posix_only
+def test_an_example_with_two_ranks(copy_of, capsys, monkeypatch):
+    pytest.importorskip("torch")
+    good = """
+        import torch, torch.distributed as dist
+        dist.init_process_group("nccl" if torch.cuda.device_count() > 1 else "gloo")
+        total = torch.ones(1)
+        dist.all_reduce(total)
+        if dist.get_rank() == 0:
+            print(dist.get_backend(), total.item())
+        dist.destroy_process_group()
+    """
+    expect = """
+        [main]
+        needs = ["torch"]
+        ranks = 2
+        methods = ["fork"]
+        prints = "gloo 2.0"
+        fails = [{under = ["fork"], outcome = "silent", prints = "rank of 2\\nrank of 2"}]
+        [nccl]
+        programs = "main"
+        device = "cuda"
+        gpus = 2
+        methods = ["fork"]
+        prints = "nccl 2.0"
+        fails = [{under = ["fork"], outcome = "hang"}]
+    """
+    bad = "import os\nos.write(1, f\"rank of {os.environ['WORLD_SIZE']}\\n\".encode())"
+    write(copy_of("MP103"), {"bad.py": bad, "good.py": good, "expect.toml": expect})
+    monkeypatch.setattr(trial, "inspect_machine", lambda: dataclasses.replace(NO_GPU, gpu="one card", gpus=1))
+    assert confirm.main([]) == 0
+    output = capsys.readouterr().out
+    assert "not run    needs 2 CUDA devices" in output
+    assert output.endswith("1 confirmed, 0 simulated, 1 not run, 0 failed\n")
 
 
 LEAVES_PROCESSES = """
@@ -133,6 +214,7 @@ def fifo(tmp_path):
     os.close(descriptor)
 
 
+@posix_only
 @pytest.mark.parametrize(
     ("escape", "wait", "status"),
     [pytest.param("os.setsid()", 100, None, id="out of time"), pytest.param("pass", 1, 0, id="orphan")],
@@ -154,17 +236,17 @@ def bare_checkout(tmp_path):
     """The command for a copy of the sources, in a Python that sees no installed package."""
     for folder in ("mplint", "checks"):
         shutil.copytree(CHECKOUT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    return [tmp_path / "bare" / "bin" / "python", "-E", "-m", "mplint", "confirm"]
+    return [make_environment(tmp_path / "bare"), "-E", "-m", "mplint", "confirm"]
 
 
 def test_runs_from_a_bare_checkout(tmp_path, bare_checkout):
     done = subprocess.run([*bare_checkout, "MP103", "MP505"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.count("not run    torch is not installed") == 3
-    assert done.stdout.endswith("3 confirmed, 0 simulated, 3 not run, 0 failed\n")
+    assert done.stdout.endswith(f"{len(METHODS)} confirmed, 0 simulated, {6 - len(METHODS)} not run, 0 failed\n")
 
 
+@posix_only
 def test_ending_the_harness_ends_its_programs(tmp_path, bare_checkout, fifo):
     path, descriptor = fifo
     (tmp_path / "checks/examples/mp103/bad.py").write_text(LEAVES_PROCESSES.format(fifo=path, escape="pass", wait=100))

@@ -10,16 +10,37 @@ import mplint
 from mplint.runtime import trial
 from mplint.runtime.confirm import confirmable_rules
 from mplint.runtime.examples import examples_of
+from mplint.runtime.protocol import WINDOWS
 
 EXAMPLES = [example for rule in confirmable_rules() for example in examples_of(rule)]
+#: Why the checker still gets a program wrong.
+GAPS = {
+    ("MP302-format", "bad"): "the device of `with_format` is not modelled",
+    ("MP302-trainer", "bad"): "Trainer's own use of CUDA is not modelled",
+    ("MP302-map", "good"): "`multiprocess.set_start_method` is not followed into `Dataset.map`",
+}
 
 
 def name_of(example):
     return f"{example.code}-{example.name}"
 
 
-def gpu_marks(example):
-    return [pytest.mark.gpu] if example.device == "cuda" else []
+def marks(example, method=None):
+    if example.device == "cuda":
+        return [pytest.mark.gpu]
+    if "torch" not in example.needs:
+        return [pytest.mark.windows]
+    # Each of these starts torch several times over, to show what another row shows too.
+    is_repeat = method == "forkserver" or (method == "spawn" and WINDOWS in example.methods)
+    return [pytest.mark.slow] if is_repeat else []
+
+
+def each_example(side):
+    def gap(example):
+        reason = GAPS.get((name_of(example), side))
+        return [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
+
+    return pytest.mark.parametrize("example", [pytest.param(one, id=name_of(one), marks=gap(one)) for one in EXAMPLES])
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +68,7 @@ def test_every_program_is_described():
 @pytest.mark.parametrize(
     ("example", "method"),
     [
-        pytest.param(example, method, id=f"{name_of(example)}-{method}", marks=gpu_marks(example))
+        pytest.param(example, method, id=f"{name_of(example)}-{method}", marks=marks(example, method))
         for example in EXAMPLES
         for method in example.methods
     ],
@@ -59,25 +80,27 @@ def test_the_claim_holds(example, method, machine):
     assert row.result in ("confirmed", "simulated"), row.detail
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=name_of)
+@each_example("bad")
 def test_the_bad_program_is_reported(example, tmp_path):
     assert reported_codes(project_of(example, example.bad, tmp_path)) == {example.code}
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=name_of)
+@each_example("good")
 def test_the_good_program_is_not(example, tmp_path):
     assert reported_codes(project_of(example, example.good, tmp_path)) == set()
 
 
 @pytest.mark.parametrize(
     "example",
-    [pytest.param(example, id=name_of(example), marks=gpu_marks(example)) for example in EXAMPLES if example.fixable],
+    [pytest.param(example, id=name_of(example), marks=marks(example)) for example in EXAMPLES if example.fixable],
 )
 def test_the_fixed_program_runs_where_it_failed(example, machine, tmp_path):
     command = [sys.executable, "-m", "mplint", "--no-cache", "--fix", "--unsafe-fixes", "."]
     done = subprocess.run(command, cwd=project_of(example, example.bad, tmp_path), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    for method in (method for failure in example.fails for method in failure.under):
-        if reason := trial.reason_not_to_run(example, method, machine):
-            pytest.skip(f"fixed, but not run: {reason}")
+    methods = [method for failure in example.fails for method in failure.under]
+    reasons = {method: trial.reason_not_to_run(example, method, machine) for method in methods}
+    if all(reasons.values()):
+        pytest.skip(f"fixed, but not run: {reasons[methods[0]]}")
+    for method in (method for method, reason in reasons.items() if not reason):
         assert trial.check_works(tmp_path / "main.py", method, example) is None

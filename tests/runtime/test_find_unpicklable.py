@@ -10,8 +10,10 @@ import pickle
 import queue
 import socket
 import sqlite3
+import sys
 import threading
 import tracemalloc
+import types
 import weakref
 
 import pytest
@@ -106,6 +108,24 @@ class NeedsTwo(Exception):
 class PassesBoth(Exception):
     def __init__(self, first, second):
         super().__init__(first, second)
+
+
+class Scores(Holder):
+    def __init__(self, trainer):
+        self.trainer = trainer
+
+    def constant(self):
+        return self.method()
+
+    def indirect(self):
+        return self.epoch
+
+    def reflective(self, name):
+        return getattr(self, name)
+
+    @property
+    def epoch(self):
+        return self.trainer.epoch
 
 
 class Rows(list):
@@ -247,6 +267,44 @@ def test_says_where_the_culprit_or_its_holder_is_defined():
     assert lock.held_by.endswith(f".py:{Holder.__init__.__code__.co_firstlineno - 1})")
 
 
+def test_a_weak_proxy_is_no_culprit_but_what_is_behind_it_may_be():
+    sound, faulty = Holder(), Holder(lock=LOCK)
+    assert found(Holder(a=weakref.proxy(sound), b=weakref.proxy(faulty))) == [("x.b.lock", "MP104")]
+
+
+def test_a_lock_inside_a_resource_is_also_named_where_it_is_held_directly():
+    value = Holder(condition=threading.Condition(LOCK), deeper=[[[[LOCK]]]])
+    assert found(value) == [("x.condition", "MP104"), ("x.deeper[0][0][0][0]", "MP104")]
+
+
+def test_names_the_last_step_in_the_users_code():
+    (culprit,) = find_unpicklable(Holder(scores=Scores(argparse.Namespace(lock=LOCK))))
+    assert culprit.last_step.startswith("`Scores.trainer`, set at ")
+    assert culprit.last_step.endswith(f".py:{Scores.__init__.__code__.co_firstlineno + 1}  self.trainer = trainer")
+
+
+@pytest.mark.parametrize(("method", "is_needless"), [("constant", True), ("indirect", False), ("reflective", False)])
+def test_says_when_a_bound_method_has_no_use_for_what_it_takes_along(method, is_needless):
+    (culprit,) = find_unpicklable(getattr(Scores(Holder(lock=LOCK)), method))
+    assert ("the whole `Holder` in `self.trainer`" in str(culprit.send_less)) == is_needless
+
+
+def test_says_when_a_dataset_has_no_use_for_what_it_takes_along():
+    data = pytest.importorskip("torch.utils.data")
+    dataset = data.TensorDataset.__new__(data.TensorDataset)
+    dataset.tensors = Holder(lock=LOCK)
+    dataset.trainer = Holder(lock=threading.Lock())
+    used, needless = find_unpicklable(dataset)
+    assert used.send_less is None
+    assert needless.send_less.startswith("`TensorDataset.trainer` takes the whole `Holder` along")
+
+
+def test_a_function_that_is_bound_to_one_instance():
+    holder = Holder()
+    assert found(types.MethodType(make_nested(), holder)) == [("x", "MP101")]
+    assert found(types.MethodType(numbers, holder)) == [("x", "MP106")]
+
+
 def test_quotes_the_error_of_a_class_that_refuses():
     assert "ValueError: close me first" in find_unpicklable(Refuses())[0].problem
 
@@ -308,7 +366,7 @@ def test_only_non_leaf_tensors_are_culprits_and_none_is_moved():
 
 def test_a_torch_generator_crosses_only_in_a_task():
     torch = pytest.importorskip("torch")
-    assert found(Holder(rng=torch.Generator())) == [("x.rng", "MP104")]
+    assert found(Holder(rng=torch.Generator())) == ([("x.rng", "MP104")] if sys.platform == "linux" else [])
     assert found(Holder(rng=torch.Generator()), as_task=True) == []
 
 

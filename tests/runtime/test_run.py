@@ -2,35 +2,20 @@ import os
 import signal
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
-
-from mplint.base.catalogue import rules
-
-RUN = [sys.executable, "-m", "mplint", "run"]
-STOPPED = "mplint run: stopped the program"
-SHOW_METHOD = "import multiprocessing\nprint(multiprocessing.get_start_method())"
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Returning at all proves that no process is left, since each would hold the pipes open."""
-
-    def run(files, *arguments, **options):
-        for name, text in ({"main.py": files} if isinstance(files, str) else files).items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
-            (tmp_path / name).write_text(textwrap.dedent(text).lstrip("\n"))
-        command = [*RUN, *(arguments or ["main.py"])]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, **options)
-
-    return run
-
-
-def diagnosis(done):
-    assert "mplint run:" in done.stderr, done.stderr
-    return done.stderr[done.stderr.index("mplint run:") :]
+from run_support import (
+    FORK,
+    FORKSERVER,
+    RUN,
+    SHOW_METHOD,
+    STOPPED,
+    bad_example,
+    diagnosis,
+    make_environment,
+    posix_only,
+)
 
 
 def test_passes_arguments_streams_and_status_through(run):
@@ -45,7 +30,7 @@ def test_runs_a_module(run):
     assert done.stdout == "__main__ ['-x']\n"
 
 
-@pytest.mark.parametrize("method", [None, "forkserver", "fork"])
+@pytest.mark.parametrize("method", [None, FORKSERVER, FORK])
 def test_sets_the_default_start_method(run, method):
     options = ["--start-method", method] if method else []
     assert run(SHOW_METHOD, *options, "main.py").stdout == f"{method or 'spawn'}\n"
@@ -56,6 +41,7 @@ def test_sets_it_for_multiprocess_too(run):
     assert run(SHOW_METHOD.replace("multiprocessing", "multiprocess")).stdout == "spawn\n"
 
 
+@posix_only
 def test_the_program_may_still_choose_its_own(run):
     assert run(f"import multiprocessing\nmultiprocessing.set_start_method('fork')\n{SHOW_METHOD}").stdout == "fork\n"
 
@@ -73,8 +59,8 @@ def test_keeps_the_search_path_and_the_users_sitecustomize(run, tmp_path):
 
 
 def test_runs_under_a_python_without_mplint(run, tmp_path):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    done = run((rules()["MP101"].examples / "bad.py").read_text(), "--python", "bare/bin/python", "main.py")
+    python = make_environment(tmp_path / "bare").relative_to(tmp_path)
+    done = run(bad_example("MP101"), "--python", str(python), "main.py")
     assert "(MP101)" in diagnosis(done)
 
 
@@ -150,6 +136,7 @@ def test_lists_every_culprit_with_its_place_and_the_line_that_started_the_worker
     assert done.stderr.startswith("Traceback")
 
 
+@pytest.mark.windows
 @pytest.mark.parametrize(
     ("code", "culprit", "is_stopped"),
     [
@@ -168,7 +155,7 @@ def test_lists_every_culprit_with_its_place_and_the_line_that_started_the_worker
 def test_diagnoses_the_bad_examples(run, code, culprit, is_stopped):
     if code == "MP301":
         pytest.importorskip("torch")
-    done = run((rules()[code].examples / "bad.py").read_text())
+    done = run(bad_example(code))
     text = diagnosis(done)
     assert text.count(f"  {culprit} ({code})\n") == 1
     assert "  workers started at main.py:" in text
@@ -176,11 +163,41 @@ def test_diagnoses_the_bad_examples(run, code, culprit, is_stopped):
     assert "leaked" not in done.stderr
 
 
+@posix_only
 @pytest.mark.parametrize("code", ["MP105", "MP201"])
 def test_stops_a_hang_under_forkserver(run, code):
-    text = diagnosis(run((rules()[code].examples / "bad.py").read_text(), "--start-method", "forkserver", "main.py"))
+    text = diagnosis(run(bad_example(code), "--start-method", "forkserver", "main.py"))
     assert f"({code})" in text
     assert STOPPED in text
+
+
+def test_a_daemon_that_starts_workers(run):
+    text = diagnosis(run(bad_example("MP204")))
+    assert "  this worker: is a daemon, and may not start processes (MP204)\n" in text
+    assert "  started at main.py:5  with Pool(2) as pool:\n    called from main.py:10" in text
+    assert (text.count("mplint run:"), STOPPED in text) == (1, False)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "pool = multiprocessing.Pool(1); pool.apply(work)",
+        "p = multiprocessing.Process(target=work); p.start(); p.join()",
+    ],
+    ids=["for a task", "as it starts"],
+)
+def test_a_module_that_starts_workers_when_a_worker_imports_it(run, start):
+    files = {"main.py": "if __name__ == '__main__':\n    import job\n    job.main()"}
+    job = f"import multiprocessing\ndef work(): pass\nmultiprocessing.Pool(1).terminate()\ndef main(): {start}"
+    text = diagnosis(run(files | {"job.py": job}))
+    assert "job.py:3: starts processes whenever the module is imported (MP201)" in text
+    assert "MP204" not in text
+
+
+def test_follows_the_path_that_the_pickler_took(run):
+    program = PRELUDE + "lock = make_lock(); multiprocessing.Pool(1).apply(make_lock, [[[[lock]], lambda: 0, lock]])"
+    culprits = [line for line in diagnosis(run(program)).splitlines() if "(MP" in line]
+    assert [line.partition(":")[0] for line in culprits] == ["  number[0][0][0]['lock']", "  number[1]"]
 
 
 PRELUDE = """
@@ -289,7 +306,10 @@ def test_culprits_that_only_the_child_would_meet_are_listed_with_the_others(run)
 def test_a_function_in_a_packages_main_module_is_not_importable(run):
     program = "import multiprocessing\ndef work():\n    pass\nmultiprocessing.Pool(1).apply(work)"
     text = diagnosis(run({"tool/__init__.py": "", "tool/__main__.py": program}, "-m", "tool"))
-    assert "work: is in a main module that workers do not import (MP105)\n    defined at tool/__main__.py:2" in text
+    assert (
+        "work: is in a main module that workers do not import (MP105)\n    defined at tool/__main__.py:2"
+        in text.replace(os.sep, "/")
+    )
 
 
 def test_a_missing_guard_is_found_behind_a_later_error_and_a_replaced_search_path(run):
@@ -338,7 +358,7 @@ def test_explains_a_worker_killed_by_a_torch_generator(run):
 def test_explains_running_out_of_descriptors(run):
     pytest.importorskip("torch")
     limit = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))\n"
-    done = run(limit + (rules()["MP303"].examples / "bad.py").read_text(), "--start-method", "fork", "main.py")
+    done = run(limit + bad_example("MP303"), "--start-method", "fork", "main.py")
     assert "(MP303)" in diagnosis(done)
 
 
@@ -361,6 +381,7 @@ def start(tmp_path, program, *arguments, **options):
     return process
 
 
+@posix_only
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 5), (signal.SIGTERM, 128 + signal.SIGTERM)])
 def test_a_signal_to_mplint_reaches_the_program(tmp_path, number, status):
     # A test run in the background inherits an ignored SIGINT.
@@ -369,6 +390,7 @@ def test_a_signal_to_mplint_reaches_the_program(tmp_path, number, status):
         assert process.wait(60) == status
 
 
+@posix_only
 def test_ctrl_c_at_a_terminal_reaches_the_program_once(tmp_path):
     def take_terminal():
         import fcntl

@@ -21,6 +21,11 @@ def is_available():
     check_worker("is_available")
 
 
+def accelerator_is_available():
+    torch.accelerator.is_available()
+    check_worker("accelerator_is_available")
+
+
 def init():
     torch.cuda.init()
     check_worker("init")
@@ -69,6 +74,7 @@ def is_bf16_supported():
 if __name__ == "__main__":
     for call in [
         is_available,
+        accelerator_is_available,
         init,
         make_tensor,
         current_device,

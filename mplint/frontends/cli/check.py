@@ -52,9 +52,13 @@ def run_check(options: argparse.Namespace) -> int:
         console.emit(text, options.output_file) if options.output_file else console.note(text)
         has_failed = bool(report.findings)
     else:
-        console.emit(_render(report, options), options.output_file)
+        text = _render(report, options)
         if options.output_format == "github":
+            # A runner reads UTF-8 whatever the code page is, and must find the file that an annotation names.
+            console.emit(text.encode(errors="backslashreplace"), options.output_file)
             _append_job_summary(report, [] if options.fix else checkers)
+        else:
+            console.emit(text, options.output_file)
         has_failed = bool(report.findings)
     return int(has_failed and not options.exit_zero)
 

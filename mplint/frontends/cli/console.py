@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import sys
 import time
@@ -30,10 +31,11 @@ def emit(output: str | bytes, file: str | None = None) -> None:
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, data)
-    except BrokenPipeError:
-        pass  # The reader, such as `head`, has seen enough.
     except OSError as error:
-        raise SettingsError(f"cannot write to {file or 'standard output'}: {error.strerror}") from None
+        # A reader such as `head` may have seen enough. Windows calls its closed pipe an invalid argument.
+        is_closed = error.errno == errno.EPIPE or (os.name == "nt" and error.errno == errno.EINVAL and file is None)
+        if not is_closed:
+            raise SettingsError(f"cannot write to {file or 'standard output'}: {error.strerror}") from None
 
 
 def note(text: str) -> None:

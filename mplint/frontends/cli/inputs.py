@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import glob
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -42,7 +44,15 @@ def scopes_for(options: argparse.Namespace, stdin: dict[Path, bytes]) -> list[Sc
             baseline=absolute(options.baseline) if options.baseline else None,
         )
 
-    return discover([*stdin] or options.paths or ["."], adjust, force_exclude=options.force_exclude, overlay=stdin)
+    paths = [path for word in options.paths for path in _expanded(word)]
+    return discover([*stdin] or paths or ["."], adjust, force_exclude=options.force_exclude, overlay=stdin)
+
+
+def _expanded(word: str) -> list[str]:
+    """Windows' shells leave wildcards to the program. A bracket is an ordinary character there."""
+    if os.name != "nt" or os.path.exists(word):
+        return [word]
+    return sorted(glob.glob(word.replace("[", "[[]"), recursive=True)) or [word]
 
 
 def effort_for(options: argparse.Namespace, progress: Callable[[str], None] | None) -> Effort:
