@@ -115,9 +115,16 @@ def _end_pools(older: set[int]) -> set[int]:
         if workers & older:  # so also a pool of threads
             spared |= workers
         elif "_terminate" in vars(pool):
-            with contextlib.suppress(AssertionError):  # raised when the thread that reads its results has died
-                pool.terminate()
+            # It stops replacing workers at once, but may then wait for ever for a lock that a dead one held.
+            ending = threading.Thread(target=_terminate, args=[pool], daemon=True)
+            ending.start()
+            ending.join(_GRACE_S)
     return spared
+
+
+def _terminate(pool: Any) -> None:
+    with contextlib.suppress(AssertionError):  # raised when the thread that reads its results has died
+        pool.terminate()
 
 
 def _wake(thread: threading.Thread) -> None:

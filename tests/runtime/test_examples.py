@@ -13,6 +13,7 @@ from mplint.runtime.examples import examples_of
 from mplint.runtime.protocol import WINDOWS
 
 EXAMPLES = [example for rule in confirmable_rules() for example in examples_of(rule)]
+UNDER_WINE = ("MP102", "MP201", "MP402")
 #: Why the checker still gets a program wrong.
 GAPS = {
     ("MP302-format", "bad"): "the device of `with_format` is not modelled",
@@ -29,7 +30,7 @@ def marks(example, method=None):
     if example.device == "cuda":
         return [pytest.mark.gpu]
     if "torch" not in example.needs:
-        return [pytest.mark.windows]
+        return [pytest.mark.windows] if example.code in UNDER_WINE and method in (None, "spawn", WINDOWS) else []
     # Each of these starts torch several times over, to show what another row shows too.
     is_repeat = method == "forkserver" or (method == "spawn" and WINDOWS in example.methods)
     return [pytest.mark.slow] if is_repeat else []

@@ -294,7 +294,7 @@ def test_says_when_a_dataset_has_no_use_for_what_it_takes_along():
     dataset = data.TensorDataset.__new__(data.TensorDataset)
     dataset.tensors = Holder(lock=LOCK)
     dataset.trainer = Holder(lock=threading.Lock())
-    used, needless = find_unpicklable(dataset)
+    used, needless = sorted(find_unpicklable(dataset), key=str)
     assert used.send_less is None
     assert needless.send_less.startswith("`TensorDataset.trainer` takes the whole `Holder` along")
 

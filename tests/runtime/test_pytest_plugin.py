@@ -30,11 +30,11 @@ def test_method(shared_pool, request):
 
 @pytest.mark.parametrize("attempt", [1, 2])
 def test_lambda(attempt):
-    multiprocessing.Process(target=lambda: 0).start()
+    multiprocessing.Pipe()[0].send(lambda: 0)
 
 def test_expected():
     with pytest.raises(Exception):
-        multiprocessing.Process(target=lambda: 0).start()
+        multiprocessing.Pipe()[0].send(lambda: 0)
 
 def test_lost_result():
     multiprocessing.Pool(1).apply(fail)
@@ -80,7 +80,7 @@ def test_each_failure_gets_its_own_diagnosis_and_no_hang_ends_the_run(tmp_path, 
         "test_unrelated": [],
     }, done.stdout
     assert "assert 1 == 2" in done.stdout
-    assert "workers started at test_it.py:25" in done.stdout
+    assert "sent from test_it.py:25" in done.stdout
     assert "6 failed, 2 passed" in done.stdout
 
 

@@ -136,7 +136,6 @@ def test_lists_every_culprit_with_its_place_and_the_line_that_started_the_worker
     assert done.stderr.startswith("Traceback")
 
 
-@pytest.mark.windows
 @pytest.mark.parametrize(
     ("code", "culprit", "is_stopped"),
     [
@@ -306,10 +305,8 @@ def test_culprits_that_only_the_child_would_meet_are_listed_with_the_others(run)
 def test_a_function_in_a_packages_main_module_is_not_importable(run):
     program = "import multiprocessing\ndef work():\n    pass\nmultiprocessing.Pool(1).apply(work)"
     text = diagnosis(run({"tool/__init__.py": "", "tool/__main__.py": program}, "-m", "tool"))
-    assert (
-        "work: is in a main module that workers do not import (MP105)\n    defined at tool/__main__.py:2"
-        in text.replace(os.sep, "/")
-    )
+    assert "work: is in a main module that workers do not import (MP105)\n" in text
+    assert f"    defined at tool{os.sep}__main__.py:2" in text
 
 
 def test_a_missing_guard_is_found_behind_a_later_error_and_a_replaced_search_path(run):

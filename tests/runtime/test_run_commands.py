@@ -10,7 +10,6 @@ from run_support import SHOW_METHOD, bad_example, diagnosis, make_environment, p
 SHOW_PREFIX = "import os, sys\nprint(os.path.basename(sys.prefix))"
 
 
-@pytest.mark.windows
 @pytest.mark.parametrize(
     "command",
     [["python", "main.py"], ["python", "-u", "-m", "main"], [sys.executable, "main.py"], ["A=1", "python", "main.py"]],
@@ -36,7 +35,6 @@ def test_a_console_script(run):
     assert "  workers started at test_it.py:3  with multiprocessing.Pool(1) as pool:\n  Python's" in diagnosis(done)
 
 
-@pytest.mark.windows
 def test_uses_the_active_environment_then_the_projects(run, tmp_path):
     for name in (".venv", "active"):
         make_environment(tmp_path / name)
@@ -123,7 +121,7 @@ def test_workers_end_with_a_program_that_has_crashed(run):
 @pytest.mark.windows
 def test_what_a_successful_program_leaves_running_stays(tmp_path):
     files = {
-        "main.py": "import subprocess, sys\nsubprocess.Popen([sys.executable, 'server.py'], stdin=0, stdout=1, stderr=2)",
+        "main.py": "import subprocess, sys\nsubprocess.Popen([sys.executable, 'server.py'], stdin=0, stdout=1)",
         "server.py": "print(input())",
     }
     write(tmp_path, files)

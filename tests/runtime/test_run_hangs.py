@@ -87,7 +87,6 @@ def test_a_queue_that_a_thread_may_yet_read_is_not_blamed(run):
     assert "MP507" not in text
 
 
-@pytest.mark.windows
 def test_any_other_hang_gets_places_and_no_rule(run):
     files = {
         "main.py": """
