@@ -14,6 +14,7 @@ LAYERS = [
     ("flow",),
     ("models",),
     ("crossings",),
+    ("domains",),
     ("checks",),
     ("fixes",),
     ("driver",),
