@@ -14,21 +14,21 @@ if TYPE_CHECKING:
 
 __all__ = ["CODEMODS", "FixPlan", "attach_fixes", "fix_project"]
 
-#: Each rule's codemod, as `module.function` in this package. A run imports only those that its findings need.
+#: Each rule's codemod, as `folder.module.function` in this package. A run imports only those that its findings need.
 CODEMODS = {
-    "MP101": "definitions.fix_nested_function",
-    "MP102": "lambdas.fix",
-    "MP103": "local_classes.fix",
-    "MP104": "resources.fix",
-    "MP105": "definitions.fix_not_importable",
-    "MP106": "definitions.fix_name_mismatch",
-    "MP201": "guard.fix",
-    "MP203": "start_methods.fix_set_at_import",
-    "MP301": "tensors.fix",
-    "MP302": "start_methods.fix_cuda_after_fork",
-    "MP401": "workers.fix",
-    "MP502": "tokenizers.fix",
-    "MP503": "resources.fix",
+    "MP101": "hoisting.definitions.fix_nested_function",
+    "MP102": "hoisting.lambdas.fix",
+    "MP103": "hoisting.local_classes.fix",
+    "MP104": "state.resources.fix",
+    "MP105": "hoisting.definitions.fix_not_importable",
+    "MP106": "hoisting.definitions.fix_name_mismatch",
+    "MP201": "guarding.guard.fix",
+    "MP203": "options.start_methods.fix_set_at_import",
+    "MP301": "state.tensors.fix",
+    "MP302": "options.start_methods.fix_cuda_after_fork",
+    "MP401": "options.workers.fix",
+    "MP502": "options.tokenizers.fix",
+    "MP503": "state.resources.fix",
 }
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from mplint.base.finding import Edit, Finding, Fix
 from mplint.fixes import CODEMODS
-from mplint.fixes.document import Document
-from mplint.fixes.draft import Job
-from mplint.fixes.rewrite import DeclinedError, Replacement, Rewrite, merged
-from mplint.fixes.text import Text
+from mplint.fixes.editing.document import Document
+from mplint.fixes.editing.draft import Job
+from mplint.fixes.editing.rewrite import DeclinedError, Replacement, Rewrite, merged
+from mplint.fixes.editing.text import Text
 from mplint.syntax.stack import with_deep_stack
 from mplint.workspace.tree import Project
 
@@ -43,7 +43,7 @@ def _propose(job: Job) -> tuple[Finding, Rewrite | None]:
     finding = job.finding
     if finding.code not in CODEMODS:
         return finding, None
-    module, function = CODEMODS[finding.code].split(".")
+    module, function = CODEMODS[finding.code].rsplit(".", 1)
     try:
         rewrite = getattr(importlib.import_module(f"mplint.fixes.{module}"), function)(job)
         edits = edits_of(job.project, rewrite.path, rewrite.replacements)

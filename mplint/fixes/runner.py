@@ -12,9 +12,9 @@ import libcst as cst
 
 from mplint.base.finding import Finding, Span
 from mplint.fixes.codemods import edits_of, propose
+from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
+from mplint.fixes.editing.splice import apply_edits
 from mplint.fixes.plan import Change, FixPlan
-from mplint.fixes.rewrite import DeclinedError, Rewrite
-from mplint.fixes.splice import apply_edits
 from mplint.syntax.stack import with_deep_stack
 from mplint.workspace.source import SourceError
 from mplint.workspace.tree import Project

@@ -11,7 +11,7 @@ from unittest import mock
 
 from mplint.base.finding import Finding, Fix
 from mplint.fixes import attach_fixes
-from mplint.fixes.splice import apply_edits
+from mplint.fixes.editing.splice import apply_edits
 from mplint.workspace.tree import open_project
 
 MARKS = "«»⟦⟧"

@@ -1,0 +1,1 @@
+"""Codemods that give a function or class a name which pickle can find."""

@@ -1,0 +1,117 @@
+"""MP102: a lambda becomes something that pickle can find by name."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from mplint.fixes.editing import layout
+from mplint.fixes.editing.draft import Draft, Job
+from mplint.fixes.editing.nodes import assignment, dotted, is_constant, last_name, only_small
+from mplint.fixes.editing.rewrite import Rewrite
+from mplint.fixes.editing.scopes import parameters
+from mplint.fixes.hoisting import signatures
+from mplint.fixes.hoisting.closures import Group
+from mplint.fixes.hoisting.hazards import check_captures, check_notebook, check_partial_can_stand_in, name_is_observed
+from mplint.fixes.hoisting.hoist import hoist, timing_for
+
+_EMPTY = {
+    "0": "int",
+    "0.0": "float",
+    "False": "bool",
+    "[]": "list",
+    "{}": "dict",
+    "()": "tuple",
+    '""': "str",
+    "''": "str",
+}
+_EMPTY |= {f"{name}()": name for name in ("list", "dict", "set")}
+
+
+def fix(job: Job) -> Rewrite:
+    draft, node = job.locate(cst.Lambda)
+    statement = draft.statement
+    if not name_is_observed(job) and (expression := _library_equivalent(job, draft, node)):
+        draft.replace(node, expression)
+        return draft.finish(f"Replace the lambda with `{expression}`")
+    check_notebook(job)
+    pair, scope = assignment(only_small(statement.line_of(node))), statement.names.scope_of[node]
+    is_importable = not statement.is_guard and all(outer.kind != "function" for outer in scope.chain())
+    is_plain = isinstance(only_small(statement.line_of(node)), cst.Assign)
+    if pair and pair[1] is node and isinstance(pair[0], cst.Name) and is_importable and is_plain:
+        return _define_in_place(draft, node, pair[0].value)
+    return hoist(job, draft, node)
+
+
+def _define_in_place(draft: Draft, node: cst.Lambda, name: str) -> Rewrite:
+    statement, text = draft.statement, draft.document.text
+    start, end = statement.rows(node)
+    indent = statement.indent(node)
+    definition = signatures.comments_of(draft, node) + signatures.from_lambda(draft, node, name, (), ())
+    gap = 1 if indent else 2
+    above = gap - layout.blank_rows_before(text, start) if text[:start].strip()[-1:] not in ("", ":") else 0
+    following = layout.after_blank_rows(text, end)
+    below = gap - text.count("\n", end, following) if following < len(text) else 0
+    draft.replace_range(start, end, "\n" * above + layout.reindent(definition, "", indent) + "\n" * below)
+    draft.claim(max(start - 1, 0), end + 1)
+    return draft.finish(f"Define `{name}` with `def`")
+
+
+def _library_equivalent(job: Job, draft: Draft, node: cst.Lambda) -> str:
+    statement, body = draft.statement, node.body
+    names = [parameter.name.value for parameter in parameters(node)]
+    is_simple = len(names) == len(node.params.params) and not any(item.default for item in node.params.params)
+    if not is_simple or statement.names.scope_of[node].kind == "class" or "#" in statement.code(node):
+        return ""
+    if any(job.on_the_way(rf"""[(,]\s*{name}=|["']{name}["']\s*:""", in_text=True) for name in names):
+        return ""  # a caller may pass it by keyword, and the replacement has other parameter names
+    if not names and (builtin := _EMPTY.get(statement.code(body))):
+        variable = statement.names.scope_of[node].resolve(builtin)
+        is_factory = last_name(statement.parent(statement.parent(node))) == "defaultdict"
+        return builtin if is_factory and variable.is_global and not draft.document.binders(builtin) else ""
+    if isinstance(body, cst.Subscript) and names == [dotted(body.value)] and len(body.slice) == 1:
+        index = body.slice[0].slice
+        is_passed = isinstance(statement.parent(node), cst.Arg) and not isinstance(body.slice[0].comma, cst.Comma)
+        if isinstance(index, cst.Index) and is_constant(index.value) and is_passed and names != ["self"]:
+            return f"{draft.spell('operator', 'itemgetter')}({statement.code(index.value)})"
+    return _as_partial(job, draft, node, names) if isinstance(body, cst.Call) else ""
+
+
+def _as_partial(job: Job, draft: Draft, node: cst.Lambda, names: list[str]) -> str:
+    """`lambda x: f(a, x, k=b)` is `partial(f, a, k=b)` if `f`, `a` and `b` do not change."""
+    statement, document, call = draft.statement, draft.document, node.body
+    assert isinstance(call, cst.Call)
+    positional = [item for item in call.args if not item.keyword]
+    fixed = positional[: len(positional) - len(names)]
+    if any(item.star for item in call.args) or [dotted(item.value) for item in positional[len(fixed) :]] != names:
+        return ""
+    bound = [*fixed, *(item for item in call.args if item.keyword)]
+    group, timing = Group(draft, node), timing_for(job, draft)
+    if len(group.members) > 1 or group.root.imports or not bound or not group.is_movable(call.func):
+        return ""
+    if not _is_importable(draft, call.func) or not isinstance(statement.parent(node), cst.Arg):
+        return ""
+    for value in (item.value for item in bound if not is_constant(item.value)):
+        if not isinstance(value, cst.Name):
+            return ""
+        variable = statement.names.variable(value)
+        if variable in group.root.captures:
+            is_bound = timing.is_bound(variable, node) and variable.scope is statement.names.scope_of[node]
+            if not is_bound or not timing.keeps_value(variable, node, timing.last_needed(node)):
+                return ""
+        elif not variable.is_global or value.value not in ("int", "float", "list", "set", "dict", "str"):
+            return ""
+    check_captures(job, draft, group)
+    check_partial_can_stand_in(job, draft, group)
+    arguments = [f"{last_name(item.keyword)}={draft.code(item.value)}".lstrip("=") for item in bound]
+    if not document.is_notebook or last_name(call) == "defaultdict":
+        return f"{draft.spell('functools', 'partial')}({', '.join([draft.code(call.func), *arguments])})"
+    return ""
+
+
+def _is_importable(draft: Draft, function: cst.BaseExpression) -> bool:
+    name = dotted(function)
+    if name in ("defaultdict", "collections.defaultdict"):
+        return True
+    binders = draft.document.binders(name) if name.isidentifier() else []
+    is_plain_def = len(binders) == 1 and binders[0].keyword == "def" and draft.document.text[binders[0].start] != "@"
+    return is_plain_def and not draft.document.declares_global(name)

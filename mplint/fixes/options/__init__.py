@@ -1,0 +1,1 @@
+"""Codemods that change how workers start: their count, start method and environment."""

@@ -1,0 +1,1 @@
+"""Codemods that change what an object or a module hands to its workers."""

@@ -1,0 +1,272 @@
+"""MP104 and MP503: a dict view becomes a list, and an object's handle is opened in each process that uses it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import libcst as cst
+
+from mplint.fixes.editing import layout
+from mplint.fixes.editing.draft import Draft, Job
+from mplint.fixes.editing.nodes import (
+    argument,
+    assignment,
+    dotted,
+    is_constant,
+    last_name,
+    methods,
+    only_small,
+    string_value,
+)
+from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
+from mplint.fixes.editing.scopes import descendants
+from mplint.fixes.state.pickled_state import add_methods, edit_state
+
+_MOVES_POSITION = frozenset({"read", "readline", "readlines", "seek", "readinto"})
+_OPENERS = frozenset({"open", "File", "ZipFile", "Environment", "connect", "load", "Dataset", "TarFile"})
+_TRANSACTIONS = frozenset({"begin"})
+_SET_OPERATION = r"[\w)] ?(?:[-&|^]|[<>=!]=) ?(?:\{[^\n}:]+\}|(?:frozen)?set\()|\} [-&|^] |\w ?& ?\w|\.isdisjoint\("
+_STATEFUL = re.compile(r"cursor|\w*[rR]eader|iter|mmap|map|zip|enumerate|islice|TextIOWrapper|group|get")
+
+
+def fix(job: Job) -> Rewrite:
+    if job.hint("kind") == "dict view":
+        return _make_list(job)
+    if job.hint("kind") != "handle":
+        raise DeclinedError("only the author knows whether the resource is shared or belongs to each worker")
+    draft, call = job.locate(cst.Call, whole=True)
+    return _LazyHandle(job, draft, call).rewrite()
+
+
+def _make_list(job: Job) -> Rewrite:
+    draft, call = job.locate(cst.Call)
+    statement, document = draft.statement, draft.document
+    if not statement.names.scope_of[call].resolve("list").is_global or document.binders("list"):
+        raise DeclinedError("the name `list` does not mean the builtin here")
+    draft.replace(call, f"list({draft.render(*statement.range(call, parentheses=False))})")
+    if last_name(call) != "values" and _may_be_used_as_set(job, draft, call):
+        draft.risk("the view may be used as a set")
+    owner = last_name(call.func.value) if isinstance(call.func, cst.Attribute) else ""
+    if owner and _may_change_later(draft, call, owner):
+        draft.risk(f"a list does not follow later changes to `{owner}`")
+    return draft.finish("Make a list of the view")
+
+
+def _may_be_used_as_set(job: Job, draft: Draft, view: cst.Call) -> bool:
+    pair = assignment(draft.statement.parent(view))
+    name = last_name(pair[0]) if pair else ""
+    as_set = rf"\b{name}\s*(?:[-&|^]|[<>=!]=|\.isdisjoint)|(?:[-&|^]|[<>=!]=)\s*[\w.]*\b{name}\b"
+    if name and re.search(as_set, draft.document.code):
+        return True
+    # Unless it is stored as an attribute, it goes on under names that are not known here.
+    return not (pair and isinstance(pair[0], cst.Attribute)) and job.on_the_way(_SET_OPERATION)
+
+
+def _may_change_later(draft: Draft, view: cst.Call, owner: str) -> bool:
+    statement, code = draft.statement, draft.document.code
+    function = statement.enclosing(view, cst.FunctionDef)
+    start, end = statement.range(function) if function else (statement.start, len(code))
+    view_start, view_end = statement.range(view)
+    changes = (
+        rf"\b{owner}(?:\[[^\n]*\]\s*[-+*/|]?=(?!=)|\s*\|=|\.(?:update|pop\w*|setdefault|clear)\()"
+        rf"|\bdel\s+[\w.]*\b{owner}\["
+    )
+    # A call whose result is dropped is there to change something.
+    handed_over = rf"(?m)^[ \t]*(?!print\()[\w.]+\((?:[^\n]*[ =,])?[\w.]*\b{owner}[,)]"
+    # Changes before the view is taken, in the same function, do no harm.
+    is_changed = any(not start <= match.start() < view_start for match in re.finditer(changes, code))
+    return is_changed or bool(re.compile(handed_over).search(code, view_end, end))
+
+
+@dataclass(frozen=True)
+class _Part:
+    """An attribute that `__init__` takes from the handle, such as a table of an HDF5 file."""
+
+    name: str
+    value: cst.BaseExpression
+
+
+class _LazyHandle:
+    def __init__(self, job: Job, draft: Draft, call: cst.Call) -> None:
+        self._job, self._draft, self._statement, self._call = job, draft, draft.statement, call
+        statement = self._statement
+        owner = statement.enclosing(call, cst.ClassDef)
+        initializer = methods(owner).get("__init__") if owner else None
+        pair = assignment(only_small(statement.line_of(call)))
+        if not owner or not initializer or not pair or statement.line_of(call) not in initializer.body.body:
+            raise DeclinedError("the fix covers only a handle that a plain assignment in `__init__` opens")
+        self._owner, self._initializer, (self._target, self._value) = owner, initializer, pair
+        self._is_local = isinstance(self._target, cst.Name)
+        if not self._is_local and not re.fullmatch(r"self\.\w+", dotted(self._target)):
+            raise DeclinedError("the handle is not stored directly on `self`")
+        self._name = last_name(self._target)
+        self._code = statement.code(owner)
+        self._saved: dict[str, str] = {}
+
+    def rewrite(self) -> Rewrite:
+        draft, unit = self._draft, self._draft.document.indent_unit
+        self._check_reopening()
+        if self._is_local:
+            self._name = self._free_attribute(self._name, private=False)
+            for use in self._uses():
+                draft.replace(use, f"self.{self._name}")
+        parts = self._parts()
+        for name in (self._name, *(part.name for part in parts)):
+            self._check_single_store(name)
+        self._check_position()
+        cache = self._free_attribute(f"{self._name.lstrip('_')}{'_handle' if self._name.startswith('_') else ''}")
+        # lmdb refuses to open a path twice in one process, and its forked handles are safe to read.
+        is_lmdb = "lmdb" in dotted(self._call.func)
+        marker = cache if is_lmdb else f"{cache}_pid"
+        opening, lines = self._detached(self._value)
+        fields = list(dict.fromkeys([cache, marker]))
+        self._replace_line(self._value, [*lines, *(f"self.{field} = None" for field in fields)])
+        body = [layout.reindent(f"self.{cache} = {opening}", "", unit)]
+        if is_lmdb:
+            body.insert(0, f"if self.{cache} is None:")
+        else:
+            pid = f"{draft.spell('os')}.getpid()"
+            body = [f"if self.{marker} != {pid}:", *body, f"{unit}self.{marker} = {pid}"]
+        note = "# An open handle cannot be pickled or shared, so each process opens its own."
+        definitions = [self._property(self._name, [note, *body, f"return self.{cache}"])]
+        for part in parts:
+            code, lines = self._detached(part.value)
+            self._replace_line(part.value, lines)
+            definitions.append(self._property(part.name, [f"return {code}"]))
+        add_methods(draft, self._owner, definitions)
+        quoted = draft.document.quoted
+        edit_state(
+            self._job, draft, self._owner, lambda state: [f"{state}[{quoted(field)}] = None" for field in fields]
+        )
+        draft.risk("the file is opened when first used, so it must still be there")
+        return draft.finish(f"Open `{self._name}` once in each process")
+
+    def _property(self, name: str, body: list[str]) -> list[str]:
+        unit = self._draft.document.indent_unit
+        return ["@property", f"def {name}(self):", layout.reindent("\n".join(body), "", unit)]
+
+    def _check_reopening(self) -> None:
+        call, name = self._call, last_name(self._call)
+        is_handle = self._value is call or self._is_part(self._value, call)
+        if not is_handle or name not in _OPENERS:
+            raise DeclinedError("the fix does not know how to open this again")
+        if any(string_value(item.value) in (":memory:", "") for item in call.args[:1]):
+            raise DeclinedError("a database in memory cannot be opened again")
+        if name == "connect":
+            if re.search(r"(?i)\b(?:insert|update|create|attach|pragma)\b|row_factory|create_function", self._code):
+                raise DeclinedError("the class changes the connection or writes through it")
+            return
+        if "lmdb" in dotted(call.func):
+            if "write=True" in self._code:
+                raise DeclinedError("the class writes to the database")
+            return
+        is_method = name == "open" and isinstance(call.func, cst.Attribute) and not self._is_module(call.func.value)
+        mode = argument(call, "mode", 0 if is_method else 1)
+        if mode is not None and not re.fullmatch(r"r[bt]?(?::\w*)?", string_value(mode) or ""):
+            raise DeclinedError("the handle may write, and opening it again could lose data")
+
+    def _is_module(self, node: cst.BaseExpression) -> bool:
+        return bool(dotted(node)) and self._statement.names.within(node)[0].variable.is_global
+
+    def _uses(self) -> list[cst.CSTNode]:
+        """Of the handle, in `__init__`."""
+        if isinstance(self._target, cst.Name):
+            variable = self._statement.names.variable(self._target)
+            if len(variable.writes) > 1:
+                raise DeclinedError(f"`{variable.name}` is bound more than once")
+            return [read.node for read in variable.reads]
+        found = descendants(self._initializer)
+        return [node for node in found if dotted(node) == dotted(self._target) and node is not self._target]
+
+    def _is_part(self, value: cst.CSTNode, handle: cst.CSTNode) -> bool:
+        while value is not handle:
+            if (
+                isinstance(value, cst.Call)
+                and last_name(value) in _TRANSACTIONS
+                and isinstance(value.func, cst.Attribute)
+            ):
+                value = value.func.value
+            elif isinstance(value, cst.Subscript) and _is_key(value):
+                value = value.value
+            else:
+                return False
+        return True
+
+    def _parts(self) -> list[_Part]:
+        statement, parts = self._statement, []
+        for use in self._uses():
+            line = statement.line_of(use)
+            pair = assignment(only_small(line))
+            is_stored = pair is not None and dotted(pair[0]).startswith("self.")
+            if pair and is_stored and self._is_part(pair[1], use) and line in self._initializer.body.body:
+                parts.append(_Part(last_name(pair[0]), pair[1]))
+            elif pair and is_stored and (self._is_part(pair[1], use) or _STATEFUL.fullmatch(last_name(pair[1]))):
+                raise DeclinedError(f"`{dotted(pair[0])}` keeps hold of the first handle")
+        return parts
+
+    def _check_single_store(self, name: str) -> None:
+        """A property without a setter refuses stores, also from subclasses and other code."""
+        stores = rf"\.{name}\s*(?::[^=\n]+)?=(?!=)|\bdel\s+\w+\.{name}\b"
+        if len(re.findall(stores, self._code)) > 1 or name in methods(self._owner):
+            raise DeclinedError(f"`self.{name}` is assigned in more than one place")
+        subclass = rf"(?s)class \w+\([^)]*\b{self._owner.name.value}\b[^)]*\):(?:(?!\nclass ).)*?self\.{name}\s*=(?!=)"
+        if self._job.files_matching(self._owner.name.value, subclass):
+            raise DeclinedError(f"a subclass assigns `self.{name}` too")
+
+    def _check_position(self) -> None:
+        if last_name(self._call) != "open" or "lmdb" in dotted(self._call.func):
+            return
+        parents = [self._statement.parent(use) for use in self._uses()]
+        has_read = any(not isinstance(node, cst.Attribute) or node.attr.value in _MOVES_POSITION for node in parents)
+        others = "".join(
+            self._statement.code(item) for item in methods(self._owner).values() if item is not self._initializer
+        )
+        if has_read and ".seek(" not in others:
+            raise DeclinedError("later reads go on from where `__init__` stopped, and a new handle would start over")
+
+    def _free_attribute(self, stem: str, *, private: bool = True) -> str:
+        name = "_" * private + stem
+        while re.search(rf"(?:self\.|def ){name}\b", self._code) or name in self._saved.values():
+            name += "_handle" if not private else "_"
+        return name
+
+    def _detached(self, value: cst.BaseExpression) -> tuple[str, list[str]]:
+        """The expression for use outside `__init__`, and the lines that store the locals which it needs."""
+        statement, lines = self._statement, []
+        for mention in statement.names.within(value):
+            name, variable = mention.node.value, mention.variable
+            if variable.scope.node is not self._initializer or name == "self" or name == dotted(self._target):
+                continue
+            if any(write.role == "import" for write in variable.writes):
+                raise DeclinedError(f"`{name}` is imported inside `__init__`")
+            if name not in self._saved:
+                if (
+                    len(variable.writes) == 1
+                    and len(re.findall(rf"self\.{name}\s*=(?!=)", self._code)) == 1
+                    and self._is_stored_before(name, value)
+                ):
+                    self._saved[name] = name
+                else:
+                    self._saved[name] = self._free_attribute(name.lstrip("_"))
+                    lines.append(f"self.{self._saved[name]} = {name}")
+            self._draft.replace(mention.node, f"self.{self._saved[name]}")
+        return layout.reindent(self._draft.code(value), statement.indent(value), ""), lines
+
+    def _is_stored_before(self, name: str, value: cst.CSTNode) -> bool:
+        body = list(self._initializer.body.body)
+        pairs = (assignment(only_small(line)) for line in body[: body.index(self._statement.line_of(value))])
+        return any(pair and (dotted(pair[0]), dotted(pair[1])) == (f"self.{name}", name) for pair in pairs)
+
+    def _replace_line(self, node: cst.CSTNode, lines: list[str]) -> None:
+        indent = self._statement.indent(node)
+        start, end = self._statement.rows(node, comments=False)
+        self._draft.replace_range(start, end, "".join(f"{indent}{line}\n" for line in lines))
+
+
+def _is_key(subscript: cst.Subscript) -> bool:
+    """`file["name"]` is a live part of an HDF5 file; `[:]`, `[()]` and `[0]` read data."""
+    index = subscript.slice[0].slice
+    if len(subscript.slice) > 1 or not isinstance(index, cst.Index):
+        return False
+    return string_value(index.value) is not None or not is_constant(index.value)
