@@ -33,7 +33,9 @@ inputs:
     description: Whether findings fail the job (true or false). An error always does.
     default: "true"
   python:
-    description: The Python, 3.11 or later, to run mplint with. By default one is found on the runner.
+    description: >-
+      The project's environment or interpreter, as a path from the workspace or a command. Its installed packages are
+      read. An interpreter of 3.11 or later also runs mplint; otherwise one is found on the runner.
     default: ""
 
 outputs:
@@ -53,7 +55,7 @@ runs:
         MPLINT_SOURCE: ${{ github.action_path }}
       run: |
         candidates=(python3 python python3.{14,13,12,11} "${RUNNER_TOOL_CACHE:-/none}"/Python/3.*/*/{bin/python,python.exe})
-        if [ -n "$MPLINT_INPUT_PYTHON" ]; then candidates=("$MPLINT_INPUT_PYTHON"); fi
+        if [ -n "$MPLINT_INPUT_PYTHON" ]; then candidates=("$MPLINT_INPUT_PYTHON" "${candidates[@]}"); fi
         found=
         for candidate in "${candidates[@]}"; do
           if "$candidate" -I -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
@@ -78,6 +80,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         MPLINT_PYTHON: ${{ steps.install.outputs.python }}
+        MPLINT_INPUT_PYTHON: ${{ inputs.python }}
         MPLINT_INPUT_PATHS: ${{ inputs.paths }}
         MPLINT_INPUT_SELECT: ${{ inputs.select }}
         MPLINT_INPUT_IGNORE: ${{ inputs.ignore }}

@@ -14,7 +14,17 @@ from mplint.base.catalogue import rules
 from mplint.base.reading import SourceError, decode_text, parse_toml, read_bytes
 
 PLATFORMS = ("linux", "macos", "windows")
-_KEYS = ("select", "ignore", "exclude", "platforms", "per-file-ignores", "baseline", "boundary")
+_KEYS = (
+    "select",
+    "ignore",
+    "exclude",
+    "platforms",
+    "per-file-ignores",
+    "baseline",
+    "boundary",
+    "python",
+    "read-installed",
+)
 
 
 class SettingsError(Exception):
@@ -33,6 +43,10 @@ class Settings:
     baseline: Path | None = None
     #: The raw `[[tool.mplint.boundary]]` tables, which the models validate.
     boundaries: tuple[Mapping[str, Any], ...] = ()
+    #: The project's environment or interpreter; a bare name is a command. None: look for one.
+    python: Path | None = None
+    #: Whether the packages installed in that environment are read.
+    read_installed: bool = True
     #: The file that these settings came from.
     path: Path | None = None
 
@@ -53,6 +67,8 @@ class Settings:
         exclude: Iterable[str] = (),
         platforms: Iterable[str] | None = None,
         baseline: Path | None = None,
+        python: Path | None = None,
+        read_installed: bool | None = None,
     ) -> Settings:
         """These settings under a caller's options. As in ruff, a new selection drops the file's `ignore`."""
         return dataclasses.replace(
@@ -62,6 +78,8 @@ class Settings:
             exclude=(*self.exclude, *exclude),
             platforms=self.platforms if platforms is None else _platforms(platforms),
             baseline=baseline or self.baseline,
+            python=python or self.python,
+            read_installed=self.read_installed if read_installed is None else read_installed,
         )
 
 
@@ -121,9 +139,6 @@ def _from_table(raw: Mapping[str, Any], path: Path) -> Settings:
     for key in table:
         if key not in _KEYS:
             raise SettingsError(f"unknown setting `{key}`{did_you_mean(key, _KEYS) or _one_of(_KEYS)}")
-    baseline = table.get("baseline")
-    if baseline is not None and not (isinstance(baseline, str) and baseline and "\0" not in baseline):
-        raise SettingsError("`baseline` must be the path of a file")
     boundaries = table.get("boundary", [])
     if not isinstance(boundaries, list) or not all(isinstance(entry, dict) for entry in boundaries):
         raise SettingsError("`boundary` must be written as [[tool.mplint.boundary]] tables in pyproject.toml")
@@ -133,10 +148,25 @@ def _from_table(raw: Mapping[str, Any], path: Path) -> Settings:
         exclude=_strings(table.get("exclude", ""), "exclude"),
         platforms=_platforms(_strings(table["platforms"], "platforms")) if "platforms" in table else (),
         per_file_ignores=_per_file_ignores(table.get("per-file-ignores", {})),
-        baseline=path.parent / baseline if baseline else None,
+        baseline=_path(table, "baseline", path.parent, "a file"),
+        python=_path(table, "python", path.parent, "an environment or an interpreter"),
+        read_installed=_switch(table.get("read-installed", True), "read-installed"),
         boundaries=tuple(boundaries),
         path=path,
     )
+
+
+def _path(table: Mapping[str, Any], key: str, folder: Path, what: str) -> Path | None:
+    value = table.get(key)
+    if value is not None and not (isinstance(value, str) and value and "\0" not in value):
+        raise SettingsError(f"`{key}` must be the path of {what}")
+    return folder / value if value else None
+
+
+def _switch(value: object, key: str) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise SettingsError(f"`{key}` must be true or false")
+    return str(value).lower() == "true"
 
 
 def _strings(value: object, key: str) -> tuple[str, ...]:

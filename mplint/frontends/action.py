@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -20,6 +21,9 @@ def main(environment: Mapping[str, str]) -> int:
     names = ("SELECT", "IGNORE", "PLATFORM", "BASELINE")
     options = [f"--{name.lower()}={given(name)}" for name in names if given(name)]
     options += (f"--exclude={pattern}" for pattern in given("EXCLUDE").splitlines())
+    if python := given("PYTHON"):
+        in_workspace = os.path.join(environment.get("GITHUB_WORKSPACE", ""), python)
+        options.append(f"--python={in_workspace if os.path.lexists(in_workspace) else python}")
     # Paths are split at white space unless quoted. A backslash is no escape, for the sake of Windows.
     paths = ["".join(parts) for parts in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", given("PATHS"))]
     status = cli.main(["check", *options, "--output-format=github", "--", *paths])

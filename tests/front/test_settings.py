@@ -83,3 +83,10 @@ def test_a_new_selection_drops_the_files_ignore_and_a_new_ignore_adds_to_it():
     settings = Settings(select=("MP2",), ignore=("MP201",))
     assert settings.overridden(select=["MP201"]).codes == {"MP201"}
     assert settings.overridden(ignore=["MP202"]).codes == {"MP203", "MP204"}
+
+
+def test_the_environment_counts_from_the_settings_file(tmp_path):
+    (tmp_path / "setup.cfg").write_text("[mplint]\npython = envs/train\nread-installed = false\n")
+    settings = load_settings(tmp_path)
+    assert (settings.python, settings.read_installed) == (tmp_path / "envs/train", False)
+    assert settings.overridden(read_installed=True).read_installed

@@ -95,6 +95,8 @@ def _add_project_options(parser: _Parser) -> None:
     add("--platform", type=_commas, action="extend", metavar="NAMES", help="of linux,macos,windows (default: all)")
     add("--exclude", type=_commas, action="extend", default=[], metavar="PATTERNS", help="leave out these paths too")
     add("--force-exclude", action="store_true", help="apply the excludes to named paths as well")
+    add("--python", metavar="PATH", help="the project's environment or interpreter (default: the active one, or .venv)")
+    add("--read-installed", action=argparse.BooleanOptionalAction, help="read the packages installed there (default)")
     add("--stdin-filename", metavar="PATH", help="the file that standard input stands for")
     add("-j", "--jobs", type=_jobs, metavar="N", help="processes that parse (default: one a core, up to 8)")
     add("--no-cache", action="store_true", help="neither read nor write the cache")

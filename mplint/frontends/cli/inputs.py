@@ -42,10 +42,17 @@ def scopes_for(options: argparse.Namespace, stdin: dict[Path, bytes]) -> list[Sc
             exclude=options.exclude,
             platforms=options.platform,
             baseline=absolute(options.baseline) if options.baseline else None,
+            python=_python(options.python) if options.python else None,
+            read_installed=options.read_installed,
         )
 
     paths = [path for word in options.paths for path in _expanded(word)]
     return discover([*stdin] or paths or ["."], adjust, force_exclude=options.force_exclude, overlay=stdin)
+
+
+def _python(word: str) -> Path:
+    """Links are not followed: a virtual environment's interpreter is one. What is no path may be a command."""
+    return Path(os.path.abspath(word) if os.path.lexists(word) else word)
 
 
 def _expanded(word: str) -> list[str]:
