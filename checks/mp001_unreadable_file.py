@@ -2,10 +2,12 @@
 
 ## Why it fails
 mplint has to read a file to know what crosses a boundary. If the file has a syntax error, is Python 2,
-cannot be decoded or is past one of the limits, silence would pass it off as clean.
+cannot be decoded or is past one of the limits, silence would pass it off as clean. In a notebook, a
+cell with a syntax error is left out and the other cells are checked.
 
 ## Not reported
-A syntax error in a file that no crossing leads to, and data files that only look like settings.
+A syntax error in a file that no crossing leads to, data files that only look like settings, and
+templates of configs, such as those of a Helm chart.
 
 ## Fix
 None.
@@ -27,4 +29,8 @@ def check(program: Program) -> Iterator[Finding]:
             message=f"this file was not checked: {cause}",
             span=span or Span(path, Position(1, 1), Position(1, 1)),
             advice="mend the file, or add it to `exclude`",
+        )
+    for span, cause in code.broken_cells.items():
+        yield Finding(
+            code="", message=f"this cell was not checked: {cause}", span=span, advice="mend or delete the cell"
         )

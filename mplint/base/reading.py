@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import codecs
 import errno
+import io
 import os
 import re
 import stat
+import tokenize
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import ast
 
 MEBIBYTE = 1 << 20
 MAX_FILE_BYTES = 10 * MEBIBYTE
@@ -16,7 +22,7 @@ MAX_FILE_BYTES = 10 * MEBIBYTE
 MAX_DEPTH = 100
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
-_COOKIE = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n|\r|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
+_MAX_HEAD_BYTES = 2048
 _TOML_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _WIDE_BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -64,22 +70,33 @@ def decode_python(path: Path, data: bytes) -> tuple[str, str]:
         raise SourceError(path, "saved as UTF-16 or UTF-32, which Python cannot run; save it as UTF-8")
     if (nul := data.find(b"\0")) >= 0:
         raise SourceError(path, "contains a NUL byte", *_place(data, nul))
-    encoding = "utf-8"
-    if data.startswith(codecs.BOM_UTF8):
-        encoding, data = "utf-8-sig", data[len(codecs.BOM_UTF8) :]
-    elif cookie := _COOKIE.match(data):
-        # Python accepts Emacs's suffixes, as in `utf-8-unix`.
-        encoding = re.sub(r"(?i)^(utf.8|latin.1|iso.8859.1)[-_].*", r"\1", cookie[1].decode())
+    # `tokenize` wants the first two lines in UTF-8, which the interpreter does not.
+    head = unix_line_ends(data[:_MAX_HEAD_BYTES].decode(errors="replace")).encode()
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(head).readline)
+    except SyntaxError as error:
+        raise SourceError(path, f"declares the unusable encoding `{error.msg.rpartition(': ')[2]}`") from None
     try:
         text = data.decode(encoding)
         if encoding != "utf-8":
             text.encode()  # Some codecs yield lone surrogates, which no parser takes.
     except UnicodeDecodeError as error:
         cause = f"not valid {encoding.removesuffix('-sig')}; save it as UTF-8 or declare its encoding"
-        raise SourceError(path, cause, *_place(data, error.start)) from None
+        raise SourceError(path, cause, *_place(error.object, error.start)) from None
     except (LookupError, ValueError):
         raise SourceError(path, f"declares the unusable encoding `{encoding}`") from None
     return unix_line_ends(text), encoding
+
+
+def parse_python(text: str | bytes) -> ast.Module | None:
+    """None if this interpreter cannot parse the text."""
+    import ast
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def decode_text(path: Path, data: bytes) -> str:

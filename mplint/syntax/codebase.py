@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from mplint.base.finding import Span
 from mplint.base.reading import SourceError
+from mplint.syntax.cells import runnable_text
 from mplint.syntax.facts import Module, Node
 from mplint.syntax.limits import UnreadableCodeError
 from mplint.syntax.pieces import Pieces
@@ -38,6 +39,10 @@ class Codebase:
         self.modules = Modules(project, self.index)
         self._pieces: dict[Path, Pieces] = {}
         self._errors: dict[Path, tuple[Span | None, str]] = {}
+        #: The cells that were left out of their notebooks, and why.
+        self.broken_cells: dict[Span, str] = {}
+        self._texts: dict[Path, str] = {}
+        self._cell_errors: dict[Path, list[UnreadableCodeError]] = {}
         self.latest: Path | None = None
         self._jobs, self._store, self._progress = jobs, store, progress
         self._loaded: dict[Path, Module | None] = {}
@@ -68,7 +73,7 @@ class Codebase:
     def save(self) -> None:
         for path, pieces in self._pieces.items():
             if self._store and pieces.has_grown:
-                self._store.put(_key(self.project.source(path).text), pieces.saved())
+                self._store.put(_key(self._text(path)), pieces.saved())
 
     def module(self, path: Path) -> Module | None:
         self._read.add(path)
@@ -118,9 +123,14 @@ class Codebase:
         source = self.project.source(node.module.path)
         return source.text[source.offset(*node.range[:2]) : source.offset(*node.range[2:])]
 
+    def _text(self, path: Path) -> str:
+        if path not in self._texts:
+            self._texts[path], self._cell_errors[path] = runnable_text(self.project.source(path))
+        return self._texts[path]
+
     def _unlowered(self, path: Path) -> str:
         try:
-            text = self.project.source(path).text
+            text = self._text(path)
         except SourceError:
             return ""
         return "" if self._cached(path, text) else text
@@ -132,10 +142,11 @@ class Codebase:
 
     def _load(self, path: Path) -> Module | None:
         try:
-            text = self.project.source(path).text
+            text = self._text(path)
         except SourceError as error:
             self._errors[path] = None, error.cause
             return None
+        self.broken_cells.update((self._place(path, error), error.cause) for error in self._cell_errors[path])
         cached = self._cached(path, text)
         from_worker = None if cached or not self._workers else self._workers.take(path)
         del self._stored[path]
@@ -149,8 +160,10 @@ class Codebase:
         return pieces.module
 
     def _note_error(self, path: Path, error: UnreadableCodeError) -> None:
-        place = self.project.source(path).span(error.line, error.column, error.line, error.column)
-        self._errors[path] = place, error.cause
+        self._errors[path] = self._place(path, error), error.cause
+
+    def _place(self, path: Path, error: UnreadableCodeError) -> Span:
+        return self.project.source(path).span(error.line, error.column, error.line, error.column)
 
 
 def _key(text: str) -> str:

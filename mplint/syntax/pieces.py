@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ast
-import warnings
 from pathlib import Path
 
+from mplint.base.reading import parse_python
 from mplint.syntax.encoding import decode, encode
 from mplint.syntax.facts import Module, Op, Piece, Scope
 from mplint.syntax.limits import UnreadableCodeError
@@ -63,10 +62,7 @@ class Pieces:
 
     def verify(self) -> None:
         """Find a syntax error in any body. Python's own parser clears most files at a tenth of the cost."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(self._text if self._functions else "")
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        if self._functions and parse_python(self._text) is None:
             self.lower_all()
 
     def _fill(self, piece: Piece, body: Body | None) -> None:

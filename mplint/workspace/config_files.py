@@ -38,6 +38,8 @@ _NOT_A_CONFIG = re.compile(
     r"|package\.json|databricks\.yml)$"
 )
 _WORKER_WORD = rb"""(?:orker|ORKER)[\w-]{0,40}["']?[ \t]*[:=]"""
+# Helm, Jinja and their kin. Such a file only becomes a config once it is rendered.
+_TEMPLATE_TAG = re.compile(rb"\{\{.*\}\}|\{%.*%\}|<%.*%>")
 _TARGET_KEYS = ("_target_", "target")
 
 
@@ -77,7 +79,8 @@ class ConfigFiles:
                 self._documents[path] = read_documents(self._project.source(path))
             except SourceError as error:
                 self._documents[path] = []
-                self.problems[path] = error
+                if not _TEMPLATE_TAG.search(self._project.data(path)):
+                    self.problems[path] = error
         return self._documents[path]
 
     def problem(self, path: Path) -> SourceError | None:

@@ -9,19 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from mplint.base.reading import MAX_FILE_BYTES, MEBIBYTE, SourceError, decode_text, unix_line_ends
-from mplint.workspace.lexing import statement_end
+from mplint.workspace.magics import as_python
 
 #: Saved outputs make a notebook far larger than its code.
 MAX_NOTEBOOK_BYTES = 100 * MEBIBYTE
 
-_PYTHON_CELL_MAGICS = frozenset({"time", "timeit", "capture", "prun", "debug", "memit"})
-_ESCAPE = r"""(?x)
-    [!%?/,;]
-  | [\w.*]+\?{1,2}[ \t]*$
-  | (?:pip|conda|mamba|cd|ls|cat|mkdir|rm|cp|mv|env|run|load_ext|autoreload|matplotlib)
-    [ \t]+(?!(?:if|in|is|and|or|not)\b)(?:[\w~]|[-./]+\w|\.\.)
-"""
-_CAPTURED_ESCAPE = r"([\w.]+(?:[ \t]*,[ \t]*[\w.]+)*[ \t]*=[ \t]*)[!%]"
 # Where Python itself lives, as tracebacks and warnings print it. A data path could have been pasted from anywhere.
 _INSTALL_PATHS = {
     "windows": r"(?i)(?:\b[a-z]:|~)\\[^\n\"<>|]{0,200}?\\(?:lib\\|ipykernel_\d|python\.exe)|\bwin_amd64\.whl",
@@ -43,7 +35,7 @@ class Cell:
     #: The line of the joined module on which the cell begins.
     first_line: int
     text: str
-    #: How far the whole cell is indented. IPython strips that.
+    #: The width of the margin or prompt that IPython strips from each line.
     indent: int = 0
 
 
@@ -62,9 +54,9 @@ def read_notebook(path: Path, data: bytes) -> tuple[str, tuple[Cell, ...]]:
             raise SourceError(path, f"not a valid notebook: cell {number} has no source text")
         if re.search("[\0\ud800-\udfff]", text):
             raise SourceError(path, f"cell {number} contains a NUL or a broken character")
-        code, indent = _dedented(text)
+        code, indent = as_python(text)
         cells.append(Cell(number, len(lines) + 1, text, indent))
-        lines += _as_python(code).split("\n")
+        lines += code.split("\n")
     module = "".join(f"{line}\n" for line in lines)
     if len(module) > MAX_FILE_BYTES:
         raise SourceError(path, f"its code is larger than the limit of {MAX_FILE_BYTES // MEBIBYTE} MiB")
@@ -120,38 +112,3 @@ def _joined(value: object) -> str | None:
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         value = "".join(value)
     return unix_line_ends(value) if isinstance(value, str) else None
-
-
-def _dedented(text: str) -> tuple[str, int]:
-    lines = text.split("\n")
-    first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
-    margin = first[: len(first) - len(first.lstrip(" \t"))]
-    return "\n".join(line.removeprefix(margin) for line in lines), len(margin)
-
-
-def _as_python(text: str) -> str:
-    """A cell with IPython's own syntax replaced. Lines, and the columns of Python code, stay as they are."""
-    magic = re.match(r"(?:[ \t]*(?:#.*)?\n)*+%%(\w*)", text)
-    if magic and magic[1] not in _PYTHON_CELL_MAGICS:
-        return "\n" * text.count("\n")
-    parts = []
-    start = 0
-    while start <= len(text):
-        line_end = text.find("\n", start)
-        line = text[start:] if line_end < 0 else text[start:line_end]
-        code = line.lstrip(" \t")
-        margin = line[: len(line) - len(code)]
-        captured = re.match(_CAPTURED_ESCAPE, code)
-        if re.match(r"%time +(?!(?:for|while|with|if)\b)\w", code):
-            end = statement_end(text, start)
-            parts.append(text[start:end].replace("%time", "pass;", 1))
-        elif captured or re.match(_ESCAPE, code):
-            continued = re.compile(r"(?:.*\\\n)*+.*").match(text, start)
-            end = continued.end() if continued else len(text)
-            stand_in = f"{captured[1]}get_ipython()" if captured else "pass"
-            parts.append(margin + stand_in + "\n" * text.count("\n", start, end))
-        else:
-            end = statement_end(text, start)
-            parts.append(text[start:end])
-        start = end + 1
-    return "\n".join(parts)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 #: A larger YAML, JSON or TOML file is data, not configuration.
 MAX_CONFIG_BYTES = MEBIBYTE
+_ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u205f\u3000\ufeff]")
 
 
 class Project:
@@ -63,14 +64,14 @@ class Project:
         """The same, for a caller that notes in the footprint what it learns."""
         try:
             if path.suffix == ".ipynb":
-                return self._source(path).text.encode()
+                return _searchable(self._source(path).text)
             raw = self.raw(path)
         except SourceError:
             return b""
         if raw.isascii() and b"\0" not in raw:
             return raw
         try:
-            return self._load(path).text.encode()
+            return _searchable(self._load(path).text)
         except SourceError:
             return raw
 
@@ -135,6 +136,11 @@ class Project:
             return MAX_NOTEBOOK_BYTES
         is_config = path.suffix.lower() in CONFIG_SUFFIXES and path not in self.listing.metadata
         return MAX_CONFIG_BYTES if is_config else MAX_FILE_BYTES
+
+
+def _searchable(text: str) -> bytes:
+    """Spaces that Python refuses still part the words, so that a file which has them is read and reported."""
+    return _ODD_SPACE.sub(" ", text).encode()
 
 
 def open_project(root: Path, settings: Settings | None = None) -> Project:

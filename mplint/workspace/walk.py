@@ -32,6 +32,8 @@ _METADATA = re.compile(
     r"|(?:requirements/[^/]+|[^/]*(?:requirements|constraints)[^/]*)\.(?:txt|in)"
 )
 
+_ROOT_MARKERS = (".git", ".hg", "pyproject.toml", "setup.cfg", "mplint.toml", ".mplint.toml")
+
 #: A folder with more holds a data set, which would take minutes to read.
 _MAX_JSON_FILES = 500
 
@@ -78,9 +80,16 @@ def is_excluded(root: Path, exclude: Iterable[str], path: Path) -> bool:
     relative = path.relative_to(root)
     slash = "/" if os.path.isdir(path) else ""
     return path != root and (
-        not DEFAULT_EXCLUDES.isdisjoint(relative.parts)
+        any(_is_default_exclude(str(root / part), part.name) for part in (relative, *relative.parents))
         or bool(Patterns.from_settings(exclude).verdict(relative.as_posix() + slash))
     )
+
+
+def _is_default_exclude(path: str, name: str) -> bool:
+    """A `build` folder holds copies of the sources, unless it is a package of the project's."""
+    if name == "build":
+        return os.path.isdir(path) and not os.path.isfile(os.path.join(path, "__init__.py"))
+    return name in DEFAULT_EXCLUDES
 
 
 def _is_code(path: Path) -> bool:
@@ -112,9 +121,7 @@ class _Walker:
             if folder != str(top):
                 if "pyvenv.cfg" in entries or "conda-meta" in entries:
                     continue
-                if not entries.keys().isdisjoint((".git", ".hg", "pyproject.toml", "setup.cfg")) and is_root(
-                    Path(folder)
-                ):
+                if not entries.keys().isdisjoint(_ROOT_MARKERS) and is_root(Path(folder)):
                     self.listing.nested.add(Path(folder))
                     continue
             self.listing.folders.add(folder)
@@ -125,7 +132,9 @@ class _Walker:
             for entry in entries.values():
                 if not entry.is_dir(follow_symlinks=False):
                     self._add_file(entry, ignores)
-                elif into_folders and entry.name not in DEFAULT_EXCLUDES and not self._skips(entry.path, "/", ignores):
+                elif into_folders and not (
+                    _is_default_exclude(entry.path, entry.name) or self._skips(entry.path, "/", ignores)
+                ):
                     pending.append((entry.path, ignores))
 
     def _add_file(self, entry: os.DirEntry[str], ignores: _Ignores) -> None:

@@ -104,7 +104,7 @@ ALIASES = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("arrays.toml", "num_workers = " + "[" * 100 + "]" * 100, "limit of 100 levels"),
         ("inline.toml", "num_workers = {" + "a." * 400_000 + "a = 1}", "limit of 100 levels"),
         ("quoted.toml", '"a b".' * 150_000 + "num_workers = 1", "limit of 100 levels"),
-        ("template.yaml", "num_workers: 1\n{% if x %}", "not valid YAML"),
+        ("tab.yaml", "num_workers: 1\n\tx: [", "not valid YAML"),
         ("cut.json", '{"num_workers": 1', "never closed"),
     ],
     ids=lambda value: value[:16],

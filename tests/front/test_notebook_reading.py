@@ -21,6 +21,12 @@ PATH = Path("n.ipynb")
         ("%%bash\necho (", "\n"),
         ("np.zeros?\n??np", "pass\npass"),
         ("pip install torch\ncd ..", "pass\npass"),
+        ('cd "/a b"\nls *.py\ntensorboard --logdir runs', "pass\npass\npass"),
+        ("time f()", "pass;f()"),
+        ("%time for a in b: f()", "pass"),
+        ('d["a=%s"], e = !ls', 'd["a=%s"], e = get_ipython()'),
+        (">>> if a:\n...     f()", "if a:\n    f()"),
+        ("In [12]: if a:\n    ...:     f()", "if a:\n    f()"),
         ("  f()\n  if a:\n      g()", "f()\nif a:\n    g()"),
     ],
 )
@@ -38,6 +44,7 @@ def test_ipython_syntax_is_replaced_line_for_line(notebook, cell, python):
         "x = a \\\n  % b",
         "run = 1\ncat if a else b\nenv (1)",
         "# why?",
+        "time = f(\n  a != b)\ncopy = 'a=!b'\nx = y  # z = !ls\nx %= y",
     ],
 )
 def test_python_that_looks_like_a_magic_is_kept(notebook, cell):
@@ -101,3 +108,18 @@ def test_a_notebook_that_does_not_fit_in_memory_is_reported(write, notebook, cli
     run = cli("--no-cache")
     assert run.status == 1
     assert "MP001 this file was not checked: its saved outputs do not fit in memory" in run.out
+
+
+@pytest.mark.parametrize("cell", ["return", "raise SystemExit(\n'é')", "é = 1; sys.exit()", "type A[T = int] = T"])
+def test_a_cell_does_not_hide_later_ones(write, notebook, found, script, cell):
+    write({"n.ipynb": notebook(cell, script)})
+    assert found() == ["n.ipynb:5:24 MP102"]
+
+
+@pytest.mark.parametrize("cell", ["x = ", "f(", "if a:", "s = '''", "def f():\n    x = ", "a\xa0= 1"])
+def test_a_broken_cell_costs_only_itself(write, notebook, cli, script, cell):
+    write({"n.ipynb": notebook("import os", cell, script)})
+    broken, finding = cli("--output-format=concise").out.splitlines()[:2]
+    assert broken.startswith("n.ipynb:cell 2:")
+    assert "MP001 this cell was not checked: syntax error" in broken
+    assert finding.startswith("n.ipynb:cell 3:5:24: MP102")

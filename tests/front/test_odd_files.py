@@ -31,6 +31,9 @@ LATIN = SCRIPT.replace("名", "ñ")
         pytest.param(SCRIPT.rstrip().encode(), id="no final newline"),
         pytest.param(SCRIPT.replace("é", "😀").encode(), id="astral character"),
         pytest.param(f"{SCRIPT}type A[T = int] = T\nx = t'{{1}}'\ntry: pass\nexcept A, B: pass\n".encode(), id="3.14"),
+        pytest.param(
+            f"{SCRIPT}x = t'{{1}}' Rt'b'\n(a): int = 1\nif x:\n  ( b ): int\n".encode(), id="refused by libcst"
+        ),
     ],
 )
 def test_however_a_file_is_saved_the_finding_is_at_the_same_place(write, found, cli, data):
@@ -63,6 +66,8 @@ def only_problem(cli, script):
         ("bad.py", b"# coding: nonsense\n", "1:1", "unusable encoding `nonsense`"),
         ("bad.py", b"# coding: zlib\n", "1:1", "unusable encoding `zlib`"),
         ("bad.py", b"import multiprocessing\nprint 'a'\nmultiprocessing.Pool().map(f, [])\n", "2", "syntax"),
+        ("bad.py", "import\xa0multiprocessing\nmultiprocessing.Pool()".encode(), "1:7", "U+00A0"),
+        ("bad.py", "from multiprocessing import Pool\nif a:\n\xa0\xa0Pool()".encode(), "3:1", "U+00A0"),
         ("bad.ipynb", b'{"cells": [', "1:1", "not a valid notebook"),
     ],
 )
@@ -138,3 +143,14 @@ def test_a_broken_config_warns_unless_it_is_named(write, cli, found):
         assert run.status == 0
         assert run.err.startswith("mplint: warning: c.yaml:2:1: this file was not checked: not valid YAML")
     assert found("c.yaml") == ["c.yaml:2:1 MP001"]
+
+
+def test_a_template_of_a_config_is_not_a_broken_config(write, cli):
+    write({"a.py": "", "chart/job.yaml": "num_workers: {{ .Values.n }}\n{{- if .Values.x }}\na: 1\n{{- end }}\n"})
+    assert cli("--platform=windows", "a.py", "chart/job.yaml")[::2] == (0, "")
+
+
+def test_a_build_folder_is_skipped_unless_it_is_a_package(write, found, script):
+    write({".git/HEAD": "", "build/lib/a.py": script, "tool/build/__init__.py": script})
+    assert found() == ["tool/build/__init__.py:5:24 MP102"]
+    assert found("--force-exclude", "build/lib/a.py") == []
