@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,9 +41,14 @@ def find_environment(
 ) -> Environment | None:
     """The `explicit` interpreter or folder, else the active environment, else a virtual one in the project."""
     if explicit is not None:
+        import shutil
+
         named = os.fspath(explicit)
         return _open(named if os.path.lexists(named) else shutil.which(named) or named, "")
-    if active := variables.get("VIRTUAL_ENV"):
+    active = variables.get("VIRTUAL_ENV")
+    # pre-commit activates the environment that it has made for the hook, which holds nothing of the project's.
+    is_hooks_own = active and "PRE_COMMIT" in variables and os.path.basename(active).startswith("py_env-")
+    if active and not is_hooks_own:
         return _open(active, " (VIRTUAL_ENV)")
     conda = variables.get("CONDA_PREFIX")
     # Conda activates its base environment in every shell, so that one is nobody's choice.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from mplint.base.finding import Finding
 from mplint.driver import baseline
+from mplint.driver.dependencies import Dependencies, find_dependencies
 from mplint.driver.noqa import is_silenced
 from mplint.driver.results import UNREADABLE, Effort, Results, order, unreadable
 from mplint.workspace.discovery import Scope
@@ -25,9 +27,16 @@ class Checker:
     def __init__(self, scope: Scope, effort: Effort, *, obey_comments: bool = True) -> None:
         self.scope = scope
         self.project = scope.project
-        self.results = Results(scope.project, effort)
         self._effort = effort
         self._obey_comments = obey_comments
+
+    @functools.cached_property
+    def dependencies(self) -> Dependencies:
+        return find_dependencies(self.project, self._effort.store)
+
+    @functools.cached_property
+    def results(self) -> Results:
+        return Results(self.dependencies.added_to(self.project), self._effort)
 
     @functools.cached_property
     def unaccepted(self) -> list[Finding]:
@@ -40,14 +49,23 @@ class Checker:
         return self._not_in_baseline(self.project, self.unaccepted)
 
     def findings_with_fixes(self) -> list[Finding]:
-        return self.results.with_fixes(self.findings)
+        installed = self.results.project.installed
+        return [
+            dataclasses.replace(found, fix=None, no_fix_reason="it would have to edit an installed package")
+            if found.fix and found.fix.path in installed
+            else found
+            for found in self.results.with_fixes(self.findings)
+        ]
 
     def findings_elsewhere(self) -> list[Finding]:
         """Findings in files that were not asked about, whose boundary is in one that was."""
         reaching = (
             finding
             for finding in self.results.analysis.findings
-            if not self._is_asked(finding) and finding.boundary and self.scope.covers(finding.boundary.path)
+            if finding.boundary
+            and finding.boundary.path in self.project.listing.code
+            and self.scope.covers(finding.boundary.path)
+            and not self.scope.is_shown(finding.span.path)
         )
         return self._not_in_baseline(self.project, self._unsilenced(self.project, reaching))
 
@@ -61,7 +79,7 @@ class Checker:
 
         @functools.lru_cache(maxsize=4)
         def recheck_all(project: Project) -> list[Finding]:
-            is_original = project is self.project
+            is_original = project is self.results.project
             return self._all_findings(self.results if is_original else Results(project, self._effort, remember=False))
 
         def recheck(project: Project) -> list[Finding]:
@@ -69,7 +87,7 @@ class Checker:
             return self._not_in_baseline(project, self._unsilenced(project, asked))
 
         return fix_project(
-            self.project,
+            self.results.project,
             self.findings,
             unsafe=unsafe,
             recheck=recheck,
@@ -87,7 +105,7 @@ class Checker:
         )
 
     def _is_asked(self, finding: Finding) -> bool:
-        return self.scope.covers(finding.span.path)
+        return self.scope.covers(finding.span.path) and finding.span.path not in self.dependencies.modules
 
     def _all_findings(self, results: Results) -> list[Finding]:
         project = results.project
@@ -106,7 +124,7 @@ class Checker:
         ]
 
     def _is_ignored_in_file(self, finding: Finding) -> bool:
-        relative = finding.span.path.relative_to(self.project.root).as_posix()
+        relative = self.project.name_of(finding.span.path)
         return any(
             finding.code.startswith(codes) and Patterns.from_settings([pattern]).verdict(relative)
             for pattern, codes in self.project.settings.per_file_ignores

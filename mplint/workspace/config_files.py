@@ -7,16 +7,13 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mplint.base.finding import Span
 from mplint.base.reading import MAX_DEPTH
 from mplint.workspace.documents import Node, Scalar, mappings, read_documents
+from mplint.workspace.files import Files
 from mplint.workspace.source import Source, SourceError
 from mplint.workspace.walk import CONFIG_SUFFIXES
-
-if TYPE_CHECKING:
-    from mplint.workspace.tree import Project
 
 _SPLIT = r"(?:train|training|val|valid|validation|eval|test|predict|infer|inference)"
 _LOADER = r"(?:data|dataset|loader|dataloader|data_loader|dl)"
@@ -60,7 +57,7 @@ class ConfiguredClass:
 
 
 class ConfigFiles:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Files) -> None:
         self._project = project
         self._documents: dict[Path, list[Node]] = {}
         #: The files that looked relevant and could not be parsed.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mplint.base.settings import Settings, SettingsError, did_you_mean, load_settings
+from mplint.workspace.members import Workspaces
 from mplint.workspace.roots import absolute, implied_root, is_shared_folder, marked_root
 from mplint.workspace.tree import Project
 from mplint.workspace.walk import is_excluded, list_files
@@ -20,9 +21,17 @@ class Scope:
 
     project: Project
     asked: frozenset[Path]
+    #: What the user asked about in any project.
+    named: frozenset[Path] = frozenset()
 
     def covers(self, path: Path) -> bool:
-        return path in self.asked or str(path).startswith(self._folder_prefixes)
+        is_asked = path in self.asked or str(path).startswith(self._folder_prefixes)
+        return is_asked and path not in self.project.listing.borrowed
+
+    def is_shown(self, path: Path) -> bool:
+        """Whether this run reports on the file, in this project or in another of its workspace."""
+        is_borrowed = path in self.project.listing.borrowed
+        return self.covers(path) or (is_borrowed and not self.named.isdisjoint((path, *path.parents)))
 
     @functools.cached_property
     def code_files(self) -> list[Path]:
@@ -43,7 +52,9 @@ def discover(
     """The projects that hold these paths or lie under them. `adjust` applies the caller's options to each."""
     overlay = overlay or {}
     pending = _by_root([_existing(path, overlay) for path in paths])
+    named = frozenset[Path]().union(*pending.values())
     scopes = []
+    workspaces = Workspaces(overlay)
     while pending:
         root = min(pending)  # An outer project comes first, as it may add the ones inside it.
         asked = pending.pop(root)
@@ -54,7 +65,8 @@ def discover(
             continue
         listing = list_files(root, settings.exclude, asked)
         listing.code.update(asked.intersection(overlay) - listing.other)
-        scope = Scope(Project(root, settings, listing, overlay), frozenset(asked))
+        workspaces.lend_to(root, listing)
+        scope = Scope(Project(root, settings, listing, overlay), frozenset(asked), named)
         scopes.append(scope)
         for nested in filter(scope.covers, listing.nested):
             pending.setdefault(nested, set()).add(nested)

@@ -3,35 +3,40 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from mplint.workspace.index import WordIndex
+from mplint.workspace.search_path import added_folders, is_script
 from mplint.workspace.tree import Project
 
-_PATH_EDIT = re.compile(rb"(?:sys\.path\s*(?:\.append|\.insert|\.extend|\+?=|\[)|addsitedir)(.*(?:\n[ \t]{4,}.*){0,3})")
-_TOP_LEVEL_WORK = re.compile(rb"^(?:for |while |with |\w+\(|\w+\.(?:fit|train|run)\()", re.MULTILINE)
 _PACKAGING = ("METADATA", "PKG-INFO", "setup.py", "setup.cfg", "pyproject.toml")
-_STRING = re.compile(rb"""["']([\w./\\ -]*)["']""")
 
 
 class Modules:
     """A module is named by its `.py` file, and a package, with or without `__init__.py`, by its folder."""
 
     def __init__(self, project: Project, index: WordIndex) -> None:
+        self._project = project
         self._root = project.root
+        #: The root, or the workspace that it is a member of.
+        self._top = min([project.root, *project.listing.members])
+        self._own_files = [path for path in project.code_files if path not in project.installed]
         self._index = index
         self._files = frozenset(project.code_files)
         self._packages = {path.parent: path for path in project.code_files if path.name == "__init__.py"}
         self._children: dict[Path, dict[str, Path]] = {}
-        for path in project.code_files:
+        for path in self._own_files:
             if path.suffix == ".py":
                 self._register(path)
         self._names = {name for children in self._children.values() for name in children}
-        self.is_installable = any(path.name in _PACKAGING for path in (*project.metadata_files, *project.code_files))
+        self._installed: dict[str, Path] = {}
+        for path, module in project.installed.items():
+            self._register_installed(path.parent if path.name == "__init__.py" else path, module.name)
+        self.is_installable = any(path.name in _PACKAGING for path in (*project.metadata_files, *self._own_files))
         self._resolved: dict[tuple[Path, str, str], Path | None] = {}
         self._search_paths: dict[Path, list[Path]] = {}
 
@@ -47,6 +52,14 @@ class Modules:
             if not is_new:
                 break
             path, folder, name = folder, folder.parent, folder.name
+
+    def _register_installed(self, module: Path, dotted: str) -> None:
+        while dotted and dotted not in self._installed:
+            self._installed[dotted] = module
+            dotted, _, name = dotted.rpartition(".")
+            if dotted:
+                self._children.setdefault(module.parent, {})[name] = module
+            module = module.parent
 
     def is_package(self, folder: Path) -> bool:
         return folder in self._packages
@@ -83,8 +96,11 @@ class Modules:
         parts = name.split(".") if name else []
         if dots := len(dotted) - len(name):
             return self._descend(importer.parents[min(dots, len(importer.parents)) - 1], parts)
-        if not parts or parts[0] in sys.stdlib_module_names or parts[0] not in self._names:
+        if not parts or parts[0] in sys.stdlib_module_names:
             return None
+        installed = self._installed.get(name)
+        if importer in self._project.installed or parts[0] not in self._names:
+            return installed
         plain_folder = None
         if importer not in self._search_paths:
             self._search_paths[importer] = list(dict.fromkeys(self._search_path(importer)))
@@ -95,7 +111,7 @@ class Modules:
             if self.file(found) or self.child(found, wanted):
                 return found
             plain_folder = plain_folder or found
-        return None if wanted else plain_folder
+        return installed or (None if wanted else plain_folder)
 
     def _descend(self, folder: Path, parts: list[str]) -> Path | None:
         found: Path | None = folder
@@ -117,37 +133,33 @@ class Modules:
             if folder.is_relative_to(self._root) and not (self.is_package(folder) and self.is_installable):
                 yield folder
         yield from self._source_folders
-        if package and self._is_script(importer, package):
+        if package and is_script(self._text(importer), package.name):
             yield importer.parent
 
-    def _is_script(self, path: Path, package: Path) -> bool:
-        """Whether a file in a package does work at its top level, and imports nothing as a part of the package."""
-        code = self._index.code(path)
-        own_import = rb"^\s*(?:from +\.|(?:from|import) +%b\b)" % re.escape(os.fsencode(package.name))
-        return bool(_TOP_LEVEL_WORK.search(code)) and not re.search(own_import, code, re.MULTILINE)
+    def _text(self, path: Path) -> str:
+        return self._project.data(path).decode(errors="replace")
 
     @functools.cached_property
     def _source_folders(self) -> list[Path]:
         """Where the other packages of a repository with several of them are."""
-        packages = [folder for folder in self._packages if folder.parent.name in ("src", "lib", "python")]
-        return sorted({folder.parent for folder in packages if self.top_package(folder) is None})
+        members = {path.parent for path in (*self._project.other_files, *self._own_files) if path.name in _PACKAGING}
+        members.update(self._project.listing.members)
+        packages = [
+            folder
+            for folder in self._packages
+            if self._packages[folder] not in self._project.installed
+            and (folder.parent.name in ("src", "lib", "python") or folder.parent in members)
+        ]
+        found = sorted({folder.parent for folder in packages if self.top_package(folder) is None})
+        return [*found, *sorted(self._project.listing.members)]
 
     @functools.cached_property
     def _path_edits(self) -> list[Path]:
-        """The folders that some file adds to `sys.path`, judged by the strings in the statement."""
+        """The folders that some file adds to `sys.path`."""
         found: dict[Path, None] = {}
         for path in self._index.search("sys", r"sys\.path\b"):
-            code = self._index.code(path)
-            for statement in _PATH_EDIT.findall(code):
-                line = statement.partition(b"\n")[0] if statement.partition(b"\n")[0].count(b")") else statement
-                strings = _STRING.findall(line)
-                for name in () if strings else re.findall(rb"\b[A-Za-z_]\w*", line):
-                    for assignment in re.findall(rb"^\s*" + name + rb"\s*=(.*)", code, re.MULTILINE):
-                        strings += _STRING.findall(assignment)
-                tail = "/".join(text.decode().replace("\\", "/").strip("/") for text in strings)
-                for base in path.parents if tail else ():
-                    folder = Path(os.path.normpath(base / tail))
-                    if folder in self._children and folder.is_relative_to(self._root):
-                        found[folder] = None
-                        break
+            for tail in added_folders(self._text(path)) if path not in self._project.installed else ():
+                folders = (Path(os.path.normpath(base / tail)) for base in path.parents)
+                inside = (folder for folder in folders if folder in self._children and folder.is_relative_to(self._top))
+                found.update(dict.fromkeys(itertools.islice(inside, 1)))
         return list(found)

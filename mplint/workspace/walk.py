@@ -48,6 +48,10 @@ class Listing:
     metadata: set[Path] = field(default_factory=set)
     #: Folders that are projects of their own.
     nested: set[Path] = field(default_factory=set)
+    #: The other projects of the same workspace whose code is listed too, because imports link it with this one's.
+    members: set[Path] = field(default_factory=set)
+    #: The files of those, which are only there to be read.
+    borrowed: set[Path] = field(default_factory=set)
     #: Folders that could not be listed, and why.
     closed: dict[Path, str] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)

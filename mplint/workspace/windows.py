@@ -7,15 +7,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mplint.base.finding import Span
+from mplint.workspace.configured import ConfiguredFiles
 from mplint.workspace.documents import mappings
 from mplint.workspace.uses import CONFIG_NAME, Uses
 from mplint.workspace.walk import SHELL_LAUNCHER_SUFFIXES, WINDOWS_LAUNCHER_SUFFIXES
-
-if TYPE_CHECKING:
-    from mplint.workspace.tree import Project
 
 _SPAWN_AWARE = (
     r"""\bfreeze_support\s*\(|\bpersistent_workers["']?\s*[=:](?!\s*[Ff]alse)"""
@@ -51,7 +48,7 @@ class _Launch:
 
 
 class WindowsHints:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ConfiguredFiles) -> None:
         self._project = project
         self._uses = Uses(project)
 
@@ -189,7 +186,7 @@ class WindowsHints:
         return [path for path in project.other_files if path.suffix.lower() in suffixes and not project.problem(path)]
 
     def _name(self, path: Path) -> str:
-        return path.relative_to(self._project.root).as_posix()
+        return self._project.name_of(path)
 
 
 def _depends_on_platform(code: str, line_start: int) -> bool:

@@ -139,3 +139,19 @@ def test_a_path_in_a_closed_folder_is_not_called_missing(monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SettingsError, match="cannot be read: Permission denied"):
         patch.setattr(os, "listdir", refuse)
         discover(["closed/a.py"])
+
+
+@pytest.mark.parametrize("configured", ["app", "core", "app core"])
+@pytest.mark.parametrize("asked", [".", "packages/core"])
+def test_settings_in_a_member_do_not_cut_the_workspace(write, found, cli, configured, asked):
+    write(
+        {
+            ".git/HEAD": "",
+            "packages/core/core/__init__.py": "def make():\n    return lambda n: n\n",
+            "packages/app/src/app/main.py": "import multiprocessing, core\ndef run():\n"
+            "    multiprocessing.Pool().map(core.make(), [1])\n",
+            **{f"packages/{name}/pyproject.toml": "[tool.mplint]" * (name in configured) for name in ("app", "core")},
+        }
+    )
+    assert found(asked) == ["packages/core/core/__init__.py:2:12 MP102"]
+    assert "Not shown" not in cli(asked).out
