@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 
 from mplint.base.finding import Position, Span
@@ -108,7 +109,8 @@ def _describe(program: Program, crossings: list[Crossing]) -> ListedCrossing:
         texts = list(dict.fromkeys(_text(value) for value in values if not is_absent(value)))
         if texts:
             shown = texts if len(texts) <= _MAX_VALUES else [*texts[:_MAX_VALUES], f"{len(texts) - _MAX_VALUES} more"]
-            sent.append(SentValues(name, tuple(shown), texts != [_text(UNKNOWN)]))
+            is_unread = any(_is_unread(program, value) for value in values)
+            sent.append(SentValues(name, tuple(shown), texts != [_text(UNKNOWN)] and not is_unread))
     settings = [(crossing, setting) for crossing in crossings for setting in crossing.settings]
     counts = {min(count, 2) for crossing, setting in settings for count in crossing.counts(setting.world)}
     workers = {frozenset(): "zero", frozenset({1}): "one", frozenset({2}): "many"}.get(
@@ -119,6 +121,16 @@ def _describe(program: Program, crossings: list[Crossing]) -> ListedCrossing:
     first = crossings[0]
     methods = tuple(sorted({setting.method for _, setting in settings}))
     return ListedCrossing(program.code.span(first.site), first.title, first.serializer, methods, workers, tuple(sent))
+
+
+def _is_unread(program: Program, value: Value) -> bool:
+    """Whether it comes from a package that has no model, and whose source was not there or was not read."""
+    if isinstance(value, Member):
+        return _is_unread(program, value.owner)
+    if not isinstance(value, Object | External):
+        return False
+    package = value.name.partition(".")[0]
+    return not (package in sys.stdlib_module_names or program.models.knows(package) or program.models.knows(value.name))
 
 
 def _text(value: Value) -> str:

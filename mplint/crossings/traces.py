@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +23,8 @@ _MAX_QUOTE = 50
 class Traces:
     def __init__(self, code: Codebase) -> None:
         self._code = code
+        #: Where the trace of each finding begins, and its crossing.
+        self.made_from: dict[Finding, tuple[Node, Crossing | None]] = {}
 
     def finding(
         self,
@@ -38,13 +39,14 @@ class Traces:
     ) -> Finding:
         """`{fails}` in the message becomes where it fails. The analysis fills in the code."""
         where = fails if isinstance(fails, str) else describe(fails)
+        notes = list(notes)
         steps: dict[tuple[object, int], Step] = {}
         for node, note in notes:
             steps[node.module, node.range[0]] = Step(self._code.span(node), note)
         trace = list(steps.values())
         if len(trace) > _MAX_STEPS:
             trace[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = []
-        return Finding(
+        finding = Finding(
             code="",
             message=message.replace("{fails}", where.replace("every", "any") if "cannot" in message else where),
             span=self._code.span(at),
@@ -54,6 +56,8 @@ class Traces:
             advice=advice,
             _hints=hints,
         )
+        self.made_from[finding] = notes[0][0] if notes else at, crossing
+        return finding
 
     def sent(self, sent: Sent, at: Node, subject: str, problem: str, *, advice: str, **hints: Any) -> Finding:
         """A finding of the form "SUBJECT reaches BOUNDARY as PATH and PROBLEM on PLATFORMS"."""
@@ -74,7 +78,7 @@ class Traces:
 
     def place(self, node: Node) -> str:
         span = self._code.span(node)
-        path = os.path.relpath(span.path, self._code.project.root).replace(os.sep, "/")
+        path = self._code.project.name_of(span.path)
         return f"{path}:{f'cell {span.cell}:' if span.cell else ''}{span.start.row}"
 
     def quote(self, node: Node) -> str:

@@ -13,6 +13,7 @@ from mplint.base.finding import Finding, Span
 from mplint.base.settings import SettingsError
 from mplint.crossings.listing import CrossingsReport, describe_crossings
 from mplint.crossings.program import Program
+from mplint.driver.relocation import relocated
 from mplint.models.registry import Registry
 from mplint.syntax.codebase import Codebase, Store
 from mplint.syntax.stack import with_deep_stack
@@ -47,7 +48,7 @@ def analyse(
         found: dict[tuple[Span, str], Finding] = {}
         for finding in _findings(program, codes):
             found.setdefault((finding.span, finding.code), finding)
-        broken = {span.path for span, code in found if code == _UNREADABLE}
+        broken = {span.path for span, code in found if code == _UNREADABLE and span.cell is None}
         kept = (f for f in found.values() if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken))
         return sorted(kept, key=lambda f: (f.span.path, f.span.cell or 0, f.span.start, f.code))
 
@@ -59,7 +60,7 @@ def _findings(program: Program, codes: Collection[str]) -> Iterator[Finding]:
     # Which files matter is only known once the other rules have asked for them.
     ordered = sorted(rules(), key=lambda code: (code == _UNREADABLE, code))
     for code in ordered[: max((ordered.index(code) + 1 for code in codes), default=0)]:
-        for finding in importlib.import_module(rules()[code].module).check(program):
+        for finding in relocated(program, code, importlib.import_module(rules()[code].module).check(program)):
             yield dataclasses.replace(finding, code=code)
 
 

@@ -135,7 +135,7 @@ class Results:
         others = [
             [(str(p), self._digests[p]) for p in files] for files in (project.other_files, project.metadata_files)
         ]
-        listed = sorted(project.listing.closed.items()), [*map(str, project.code_files)], others
+        listed = sorted(project.listing.closed.items()), [*map(str, project.code_files)], others, project.releases
         return hashlib.sha256(ascii(listed).encode()).hexdigest()
 
     @functools.cached_property

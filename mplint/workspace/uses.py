@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from mplint.workspace.lexing import without_prose
 
 if TYPE_CHECKING:
-    from mplint.workspace.tree import Project
+    from mplint.workspace.configured import ConfiguredFiles
 
 _IMPORT = r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^()]*\)|[^\n;]*)"
 CONFIG_NAME = r"(?i)(?<![\w./\\-])[\w./\\-]+\.(?:ya?ml|json|toml)\b"
 
 
 class Uses:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ConfiguredFiles) -> None:
         self._project = project
         self._code: dict[Path, str] = {}
         self._imports: dict[Path, list[Path]] = {}
