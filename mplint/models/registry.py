@@ -24,7 +24,10 @@ class ConsoleHook(NamedTuple):
 @functools.cache
 def _bundled() -> list[dict[str, Any]]:
     folder = Path(__file__).parent / "data"
-    return [tomllib.loads((folder / f"{name}.toml").read_text("utf-8")) for name in ("python", "torch", "libraries")]
+    return [
+        tomllib.loads((folder / f"{name}.toml").read_text("utf-8"))
+        for name in ("python", "torch", "libraries", "distributed")
+    ]
 
 
 class Registry:

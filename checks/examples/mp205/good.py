@@ -1,0 +1,13 @@
+import multiprocessing
+import shutil
+from pathlib import Path
+
+OUT = Path("out")
+
+if __name__ == "__main__":
+    shutil.rmtree(OUT, ignore_errors=True)
+    OUT.mkdir(exist_ok=True)
+    (OUT / "epoch0.ckpt").write_text("weights")
+    with multiprocessing.Pool(1) as pool:
+        pool.map(abs, [-1, 2])
+    print("checkpoints:", len(list(OUT.iterdir())))

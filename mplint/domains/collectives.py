@@ -1,0 +1,140 @@
+"""Calls that wait for every rank, and the branches that keep some ranks from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mplint.crossings.conditions import Assumptions
+from mplint.crossings.program import Program
+from mplint.crossings.running import Running
+from mplint.domains.members import member_calls
+from mplint.domains.ranks import Gate, Ranks
+from mplint.domains.sequence import branches
+from mplint.flow.uses import calls_of
+from mplint.flow.values import Caller, Frame
+from mplint.syntax.facts import Node, Op
+
+#: Calls between the branch and the collective.
+_MAX_CALLS = 4
+_WAYS_PER_CALL = 3
+_SAME_AS = {"wait_for_everyone": "barrier", "monitored_barrier": "barrier"}
+
+
+class Lopsided(NamedTuple):
+    """A collective that only one side of a test of the rank gets to."""
+
+    #: From the call under the test down to the collective.
+    way: tuple[Node, ...]
+    gate: Gate
+    #: 0 if only rank 0 gets there, 1 if only the others do.
+    side: int
+
+    @property
+    def kind(self) -> str:
+        name = self.way[-1].parts[0].text
+        return _SAME_AS.get(name, name)
+
+
+def unmatched_collectives(program: Program) -> Iterator[Lopsided]:
+    ranks = Ranks(program)
+    found = [each for call in _collectives(program) for each in _lopsided(program, ranks, call)]
+    unmatched = [one for one in found if not any(_answers(other, one, is_near=True) for other in found)]
+    ways = {one.way for one in unmatched}
+    for one in unmatched:
+        if any(one.way[start:] in ways for start in range(1, len(one.way))):
+            continue  # the test further in is the fault
+        # The two halves may also be in two functions, such as `__enter__` and `__exit__`.
+        if not any(_answers(other, one, is_near=False) for other in unmatched) and not _may_answer(program, ranks, one):
+            yield one
+
+
+def _answers(other: Lopsided, one: Lopsided, *, is_near: bool) -> bool:
+    is_in_reach = other.way[0].scope is one.way[0].scope or not is_near
+    return other.side != one.side and other.kind == one.kind and is_in_reach
+
+
+def _collectives(program: Program) -> list[Node]:
+    names, index = program.names, program.code.index
+    functions = [name for name in sorted(names("collectives")) if index.files(name.split(".")[-2])]
+    found = [call for name in functions for call in _calls_of(program, name)]
+    found += member_calls(program, names("collective-methods"))
+    for call in member_calls(program, names("syncing-methods"), "sync_dist") if index.files("sync_dist") else ():
+        flag = call.keyword("sync_dist")
+        found += [call] if flag and flag.value is True and not call.keyword("rank_zero_only") else []
+    return sorted(set(found), key=lambda call: call.place)
+
+
+def _calls_of(program: Program, name: str) -> Iterator[Node]:
+    """Words such as `gather` and `reduce` are everywhere, so only files that name their module are read."""
+    index, (*_, package, word) = program.code.index, name.split(".")
+    paths = [path for path in index.files(word) if index.mentions(path, package) or index.mentions(path, "deepspeed")]
+    paths = [path for path in paths if index.mentions(path, name.partition(".")[0]) or package == "distributed"]
+    for module in program.code.each(index.matching(paths, r"(?<!torch\.)(?<!def )\b{}\(", word)):
+        reads = [*module.named(word, Op.ATTR), *module.named(word, Op.NAME)]
+        yield from (call for read in reads for call in calls_of(read) if program.is_call_of(call, None, name))
+
+
+def _lopsided(program: Program, ranks: Ranks, collective: Node) -> Iterator[Lopsided]:
+    frames = program.flow.frames
+    ways: list[tuple[Node, ...]] = [(collective,)]
+    visits: dict[Node, int] = {}
+    for way in ways:
+        site = way[0]
+        frame = frames.open(site.scope)
+        reaches = ranks.reaching(site, frame)
+        if reaches.first != reaches.other and _runs(program, ranks, way, side := int(reaches.other)):
+            yield Lopsided(way, ranks.gates(site, frame)[0], side)
+        if any(reaches) and len(way) <= _MAX_CALLS:
+            for caller in _callers(program, frame):
+                visits[caller] = visits.get(caller, 0) + 1
+                if caller not in way and visits[caller] <= _WAYS_PER_CALL:
+                    ways.append((caller, *way))
+
+
+def _callers(program: Program, frame: Frame) -> list[Node]:
+    with program.flow.solver.glancing() if program.flow.search.is_large else program.flow.search.essential():
+        calls = program.order.calls_into(frame) if frame.scope.is_function else []
+    return list(dict.fromkeys(call.site for call in calls if call.by is Caller.CODE))
+
+
+def _runs(program: Program, ranks: Ranks, way: tuple[Node, ...], side: int) -> bool:
+    """Follow the way downwards with its real arguments, on that side's ranks."""
+    flow, given = program.flow, Assumptions(program.worlds[-1])
+    frames = [flow.frames.open(way[0].scope)]
+    for site, inner in zip(way, (*way[1:], None), strict=True):
+        frames = [f for f in frames if ranks.reaching(site, f)[side] and program.conditions.allows(site, f, given)]
+        if inner is not None:
+            frames = [
+                entered for f in frames for entered in flow.calls.callees(site, f) if entered.scope is inner.scope
+            ]
+    return any(_is_for_all(program, way[-1], frame) for frame in frames)
+
+
+def _is_for_all(program: Program, collective: Node, frame: Frame) -> bool:
+    """Whether it is on the default group."""
+    places = dict(entry.split() for entry in program.names("group-at"))
+    is_torchs = collective.parts[0].text in places and program.is_call_of(
+        collective, frame, *program.names("collectives")
+    )
+    position = int(places[collective.parts[0].text]) if is_torchs else len(collective.parts)
+    group = collective.keyword("group") or next(iter(collective.positional()[position:]), None)
+    if group is None:
+        return "**" not in collective.keywords
+    return group.text == "WORLD" or program.flow.constants(group, frame) == [None]
+
+
+def _may_answer(program: Program, ranks: Ranks, one: Lopsided) -> bool:
+    """Whether the other ranks run code of their own here that may hold the matching call."""
+    flow, scope = program.flow, one.way[0].scope
+    frame = flow.frames.open(scope)
+    calls = [call for call in scope.nodes(Op.CALL) if branches(call)]
+    theirs = [
+        call for call in calls if (reaches := ranks.reaching(call, frame))[1 - one.side] and not reaches[one.side]
+    ]
+    entered = {call: flow.calls.callees(call, frame) for call in theirs}
+    if any(not frames and program.code.index.defines(call.parts[0].text) for call, frames in entered.items()):
+        return True
+    code = Running(flow, [inner for frames in entered.values() for inner in frames])
+    names = {call.parts[0].text for call in (*theirs, *(call for call, _ in code.nodes(Op.CALL)))}
+    return one.kind in {_SAME_AS.get(name, name) for name in names}

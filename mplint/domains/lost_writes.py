@@ -1,0 +1,210 @@
+"""What a worker writes to its own copy, and the parent then looks for in the original."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from mplint.crossings.crossing import Crossing
+from mplint.crossings.program import Program, mentions
+from mplint.domains.sequence import ancestry_of, branches, meetings
+from mplint.domains.writes import changes_through, fillings, is_augmented
+from mplint.flow.classes import self_class
+from mplint.flow.uses import attribute_nodes
+from mplint.flow.values import Call, Caller, Container, Frame, Gap, Hop, Instance, Trail, creation
+from mplint.syntax.facts import Module, Node, Op
+
+_CONSTRUCTORS = ("__init__", "__post_init__")
+_FILLABLE = ("list", "dict", "set", "deque", "defaultdict")
+#: They look at an object without caring what is in it.
+_INDIFFERENT = ("isinstance", "id", "type", "hasattr")
+
+
+class LostWrite(NamedTuple):
+    write: Node
+    frame: Frame
+    #: The expression for what is written.
+    target: Node
+    #: Where the parent looks at it.
+    read: Node
+
+
+class LostWrites:
+    def __init__(self, program: Program, crossing: Crossing) -> None:
+        self._program = program
+        self._flow = program.flow
+        self._crossing = crossing
+        self._code = program.worker_code(crossing)
+
+    def __iter__(self) -> Iterator[LostWrite]:
+        for frame in self._code.frames:
+            scope = frame.scope
+            if scope.name in _CONSTRUCTORS:
+                continue
+            candidates = [(bind, bind, self._reads_of_global(bind)) for bind in scope.nodes(Op.BIND) if bind.value]
+            for store in scope.nodes(Op.STORE):
+                if _is_from_outside(store.parts[0]):
+                    candidates.append((store, store, self._reads_of_attribute(store, frame)))
+            for write, holder in fillings(scope):
+                if _is_from_outside(holder):
+                    candidates.append((write, holder, self._reads_of_container(write, holder, frame)))
+            for write, target, reads in candidates:
+                read = next((read for read in reads if not _is_cache_check(write, target, read)), None)
+                if read is not None and not self._runs_in_parent(write):
+                    yield LostWrite(write, frame, target, read)
+
+    def _reads_of_global(self, write: Node) -> Iterator[Node]:
+        module, name = write.module, write.text
+        reads = [read for read in module.named(name, Op.NAME) if not any(p.scope.is_function for p in read.parts)]
+        for other in self._parent_modules():
+            on_module = (read for read in other.named(name, Op.ATTR) if other is not module)
+            reads += [read for read in on_module if _passes(self._flow.values(read).values(), module, name)]
+        if later := list(filter(self._is_later, reads)):
+            own = [bind for bind in module.global_bindings(name) if bind.scope not in self._code.scopes]
+            if own and all(_is_placeholder(bind.parts[0]) or is_augmented(write) for bind in own):
+                yield from (read for read in later if all(_is_placeholder(b.parts[0]) for b in own if b.value))
+
+    def _reads_of_attribute(self, write: Node, frame: Frame) -> Iterator[Node]:
+        flow, name = self._flow, write.text
+        modules = dict.fromkeys([write.module, *self._parent_modules()])
+        reads = [read for module in modules for read in attribute_nodes(module, name) if read.op is Op.ATTR]
+        reads = [read for read in reads if read.scope not in self._code.scopes and read.scope.name not in _CONSTRUCTORS]
+        for owner in flow.values(write.parts[0], frame) if reads else ():
+            if not isinstance(owner, Instance) or not self._is_parents(owner.call):
+                continue
+            stores = [*flow.attributes.inside_stores(owner, name), *flow.attributes.outside_stores(owner, name)]
+            own = [store.parts[-1] for store, _ in stores if store.scope not in self._code.scopes]
+            declared = flow.classes.find(owner.cls, name)
+            own += declared.scope.names[name].parts[-1:] if declared else []
+            if all(map(_is_placeholder, own)) and not flow.classes.method(owner.cls, name):
+                yield from (read for read in reads if self._is_later(read) and self._is_on(read, owner))
+
+    def _is_on(self, read: Node, owner: Instance) -> bool:
+        flow = self._flow
+        frames = flow.callers.invocations(flow.frames.open(read.scope)) if self_class(read.parts[0]) else [None]
+        return any(
+            isinstance(value, Instance) and flow.attributes.is_same_object(owner, value)
+            for frame in frames
+            for value in flow.values(read.parts[0], frame)
+        )
+
+    def _reads_of_container(self, write: Node, holder: Node, frame: Frame) -> Iterator[Node]:
+        flow = self._flow
+        with flow.solver.glancing():
+            values = flow.values(holder, frame)
+        for value, trail in values.items():
+            made = creation(value) if isinstance(value, Container) else self._array(trail)
+            if made is None or not self._is_parents(made) or not _starts_blank(made.site):
+                continue
+            if isinstance(value, Gap) or (isinstance(value, Container) and value.kind in _FILLABLE):
+                uses = [(held, user) for held, user in flow.uses.of(made.site) if held.scope not in self._code.scopes]
+                uses = [(held, user) for held, user in uses if self._is_made_at(held, made.site)]
+                if not any(self._fills(held) for held, _ in uses):
+                    yield from (held for held, user in uses if self._looks(held, user, write) and self._is_later(held))
+
+    def _array(self, trail: Trail | None) -> Call | None:
+        made = next((hop for hop in (trail.hops() if trail else ()) if hop.hop is Hop.MADE), None)
+        if made is None or made.node.op is not Op.CALL:
+            return None
+        is_array = self._program.is_call_of(made.node, made.frame, *self._program.names("makes-array"))
+        return Call(made.node, made.frame, ()) if is_array else None
+
+    def _is_made_at(self, node: Node, site: Node) -> bool:
+        """Whether the expression can only be that object."""
+        made = [creation(value) or self._array(trail) for value, trail in self._flow.values(node).items()]
+        return bool(made) and all(call is not None and call.site is site for call in made)
+
+    def _fills(self, holder: Node) -> bool:
+        """Whether the parent puts things in it, which explains why it reads it."""
+        changes = (change for change in changes_through(holder) if change.parts[0].text != "clear")
+        return any(self._is_with_crossing(change) or not change.scope.is_function for change in changes) or any(
+            user.op is Op.ATTR and user.text in ("append", "extend", "update") and not _is_called(user)
+            for user in holder.users
+        )
+
+    def _looks(self, holder: Node, user: Node, write: Node) -> bool:
+        if any(changes_through(holder)) or user.op in (Op.STORE, Op.SET_ITEM):
+            return False
+        if user.op is Op.ITEM and write.op is Op.SET_ITEM and write.parts[0].op is not Op.ITEM:
+            keys = [key.value for key in (user.parts[1], write.parts[1]) if key.op is Op.CONST]
+            return len(set(keys)) < 2
+        if user.op is not Op.CALL:
+            return True
+        frame = self._flow.frames.open(user.scope)
+        is_passed_on = self._flow.calls.callees(user, frame) or self._program.discovery.at(user, frame)
+        return not is_passed_on and user.parts[0].text not in (*_INDIFFERENT, "partial")
+
+    def _is_parents(self, made: Call | None) -> bool:
+        if made is None or made.by is Caller.USER or made.site.scope in self._code.scopes:
+            return False
+        return not any(call.by is Caller.WORKER for call in made.frame.calls())
+
+    def _parent_modules(self) -> list[Module]:
+        ancestries = self._program.order.ancestries(self._crossing)
+        return list({scope.module: None for ancestry in ancestries for scope in ancestry.sites})
+
+    def _meetings(self, node: Node) -> list[tuple[Node, Node]]:
+        own = ancestry_of(self._program, node)
+        return [pair for start in self._program.order.ancestries(self._crossing) for pair in meetings(start, own)]
+
+    def _is_later(self, read: Node) -> bool:
+        if read.scope in self._code.scopes:
+            return False
+        return any(start.order < site.order for start, site in self._meetings(read))
+
+    def _is_with_crossing(self, node: Node) -> bool:
+        """Whether the run that makes the crossing may get here too. Only a branch can show that it does not."""
+        own, starts = ancestry_of(self._program, node), self._program.order.ancestries(self._crossing)
+        return bool(self._meetings(node)) or not any(scope in start.sites for start in starts for scope in own.sites)
+
+    def _runs_in_parent(self, write: Node) -> bool:
+        return bool(self._meetings(write))
+
+
+def _is_from_outside(holder: Node) -> bool:
+    """Whether the expression hangs on a parameter, a global or a captured variable."""
+    while holder.op in (Op.ATTR, Op.ITEM, Op.ELEMENT, Op.BIND) or (holder.op is Op.NAME and len(holder.parts) == 1):
+        if holder.op is Op.NAME and holder.parts[0].scope is not holder.scope:
+            return True
+        holder = holder.parts[0]
+    return holder.op is Op.PARAM or (holder.op is Op.NAME and not holder.parts)
+
+
+def _is_placeholder(value: Node) -> bool:
+    """A value that only waits to be replaced."""
+    if value.op is Op.CALL:
+        return value.parts[0].dotted == "float" or _starts_blank(value)
+    return value.value in (None, 0, -1, "") if value.op is Op.CONST else value.op is Op.DISPLAY and not value.parts
+
+
+def _starts_blank(made: Node) -> bool:
+    if made.op is Op.BINARY:
+        return made.text == "Multiply" and any(_starts_blank(part) for part in made.parts if part.op is Op.DISPLAY)
+    if made.op is Op.DISPLAY:
+        return all(map(_is_placeholder, made.parts[1::2] if made.text == "dict" else made.parts))
+    name = made.parts[0].text if made.op is Op.CALL else ""
+    is_empty = name in (*_FILLABLE, "OrderedDict") and not made.positional()
+    return is_empty or name == "defaultdict" or name.startswith(("zeros", "empty", "full", "ones"))
+
+
+def _is_called(read: Node) -> bool:
+    return any(user.op is Op.CALL and user.parts[0] is read for user in read.users)
+
+
+def _passes(trails: Iterable[Trail | None], module: Module, name: str) -> bool:
+    """Whether one of the values comes from that global."""
+    hops = (hop.node for trail in trails if trail for hop in trail.hops())
+    return any(node.op is Op.BIND and node.text == name and node.module is module for node in hops)
+
+
+def _is_cache_check(write: Node, target: Node, read: Node) -> bool:
+    """The worker sets it on first use, and the parent asks whether it is set before it uses it."""
+    name = {target.text}
+    if not any(mentions(guard.parts[0], name, 3) for guard in branches(write)):
+        return False
+    is_test = any(user.op in (Op.WHEN, Op.NOT, Op.BOOL) or _is_none_test(user) for user in read.users)
+    return is_test or any(mentions(guard.parts[0], name, 3) for guard in branches(read))
+
+
+def _is_none_test(node: Node) -> bool:
+    return node.op is Op.COMPARE and node.parts[1].op is Op.CONST and node.parts[1].value is None

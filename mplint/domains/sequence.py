@@ -1,0 +1,62 @@
+"""Small questions about branches, loops and the order of two places, which several topics share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mplint.crossings.order import Ancestry, exclude_each_other
+from mplint.crossings.program import Program, mentions
+from mplint.flow.values import Frame
+from mplint.syntax.facts import Node, Op
+
+_COUNTERS = {"range", "trange", "count"}
+
+
+def branches(node: Node) -> list[Node]:
+    """The `if` tests that the node depends on, innermost first. An assertion is none."""
+    return [guard for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS) and guard.text != "assert"]
+
+
+def operands(node: Node) -> Iterator[Node]:
+    """The expression and all that is written inside it."""
+    yield node
+    if node.op is not Op.NAME:
+        for part in node.parts[:1] if node.op is Op.ATTR else node.parts:
+            yield from operands(part)
+
+
+def ancestry_of(program: Program, node: Node, frame: Frame | None = None) -> Ancestry:
+    return program.order.ancestry(node, frame or program.flow.frames.open(node.scope))
+
+
+def meetings(first: Ancestry, second: Ancestry) -> Iterator[tuple[Node, Node]]:
+    """The pairs of different places, one on each way, that one run of a function or script can both get to."""
+    for scope, sites in first.sites.items():
+        for one in sites:
+            others = second.sites.get(scope, ())
+            yield from ((one, other) for other in others if one is not other and not exclude_each_other(one, other))
+
+
+def loops_around(ancestry: Ancestry) -> dict[Node, tuple[Node, Frame]]:
+    """Each loop on the way, nearest first, with the place inside it."""
+    found: dict[Node, tuple[Node, Frame]] = {}
+    for sites in ancestry.sites.values():
+        for site, frame in sites.items():
+            found |= {loop: (site, frame) for loop in site.loops() if loop not in found}
+    return found
+
+
+def item_of(loop: Node) -> Node | None:
+    """What a `for` loop takes from its iterable. A `while` loop has nothing."""
+    return next((user for user in loop.parts[0].users if user.op is Op.ELEMENT and user.value is None), None)
+
+
+def counts_rounds(loop: Node) -> bool:
+    """Whether the loop does the same work again, as opposed to going through a collection."""
+    return item_of(loop) is None or mentions(loop.parts[0], _COUNTERS, 4)
+
+
+def is_without_grad(program: Program, node: Node) -> bool:
+    words = {name.rpartition(".")[2] for name in program.names("no-grad")}
+    blocks = (guard.parts[0] for guard in node.guards() if guard.op is Op.WITH)
+    return not words.isdisjoint(node.scope.decorator_names) or any(mentions(block, words, 4) for block in blocks)
