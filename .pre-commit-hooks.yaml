@@ -10,8 +10,8 @@
 
 - id: mplint-staged
   name: mplint (staged files)
-  description: As `mplint`, but report only the findings that lie in the staged files.
-  entry: mplint check --force-exclude
+  description: As `mplint`, but report only the findings whose origin, trace or boundary is in a staged file.
+  entry: mplint check --force-exclude --changed
   language: python
   types_or: [python, jupyter, yaml, json, toml]
   require_serial: true

@@ -23,11 +23,17 @@ inputs:
   platforms:
     description: Where the code must work, of linux, macos and windows, separated by commas.
     default: ""
+  python-version:
+    description: The Pythons that the code must work on, such as 3.14 or 3.11+, separated by commas.
+    default: ""
   baseline:
     description: A baseline file. Only findings that it does not hold are reported.
     default: ""
   sarif-file:
     description: Also write the findings to this SARIF file.
+    default: ""
+  fail-on:
+    description: The mildest severity that counts for the exit code, of crash, silent and advice.
     default: ""
   fail-on-findings:
     description: Whether findings fail the job (true or false). An error always does.
@@ -86,6 +92,8 @@ runs:
         MPLINT_INPUT_IGNORE: ${{ inputs.ignore }}
         MPLINT_INPUT_EXCLUDE: ${{ inputs.exclude }}
         MPLINT_INPUT_PLATFORM: ${{ inputs.platforms }}
+        MPLINT_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
+        MPLINT_INPUT_FAIL_ON: ${{ inputs.fail-on }}
         MPLINT_INPUT_BASELINE: ${{ inputs.baseline }}
         MPLINT_INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
         MPLINT_INPUT_FAIL_ON_FINDINGS: ${{ inputs.fail-on-findings }}

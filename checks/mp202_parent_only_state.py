@@ -21,6 +21,8 @@ from mplint.crossings.parent_state import ParentState
 from mplint.crossings.program import Program
 from mplint.crossings.worlds import FRESH, REIMPORTING
 
+SEVERITY = "silent"
+
 
 def check(program: Program) -> Iterator[Finding]:
     traces, state = program.traces, ParentState(program)

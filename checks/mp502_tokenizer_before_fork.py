@@ -3,7 +3,7 @@
 ## Why it fails
 A fast tokenizer encodes batches on a thread pool, and threads do not survive a fork. With
 `TOKENIZERS_PARALLELISM` set to `true`, a forked worker deadlocks on its first batch. With it unset, tokenizers up to
-0.22.1 print "The current process just got forked" in every worker.
+0.22.1 print "The current process just got forked" in every worker; that finding is only advice.
 
 ## Not reported
 The variable set to `false`; the variable unset with a current tokenizers; loading a tokenizer, or a single `encode`;
@@ -46,6 +46,7 @@ def check(program: Program) -> Iterator[Finding]:
                 advice="set `TOKENIZERS_PARALLELISM` to `false` before the first use",
                 crossing=crossing,
                 fails=forks,
+                severity="advice" if warns else "crash",
                 notes=[traces.of_start(crossing), *([(in_worker, "the worker encodes")] if in_worker else [])],
                 setting=turned_on and [str(turned_on.module.path), turned_on.range[0]],
             )

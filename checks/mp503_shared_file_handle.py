@@ -21,6 +21,7 @@ from mplint.crossings.shared import is_sent_with_each_task, may_hold, notes_for,
 from mplint.crossings.worlds import FORK
 from mplint.flow.values import Object
 
+SEVERITY = "silent"
 _USES = {
     "file": ("read", "readline", "readlines", "readinto", "seek", "open", "extractfile", "extract", "__iter__"),
     "archive": ("__getitem__",),

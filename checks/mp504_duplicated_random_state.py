@@ -22,6 +22,7 @@ from mplint.crossings.shared import may_hold, notes_for, reseeds, shared_uses
 from mplint.crossings.worlds import FORK
 from mplint.syntax.facts import Op
 
+SEVERITY = "silent"
 _ADVICE = "make the generator in the worker, from `torch.initial_seed()` or a seed that differs for each worker"
 
 

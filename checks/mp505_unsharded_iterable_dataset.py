@@ -19,6 +19,8 @@ from mplint.crossings.program import Program
 from mplint.crossings.streams import is_sharded_or_random
 from mplint.flow.values import Instance
 
+SEVERITY = "silent"
+
 
 def check(program: Program) -> Iterator[Finding]:
     traces = program.traces

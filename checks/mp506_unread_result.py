@@ -18,6 +18,8 @@ from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.results import handles_own_errors, is_read
 
+SEVERITY = "silent"
+
 
 def check(program: Program) -> Iterator[Finding]:
     for crossing in program.crossings:

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from mplint.base.catalogue import rules
+from mplint.base.catalogue import all_rules
 from mplint.report.explain import documentation
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
@@ -12,18 +12,20 @@ INTRODUCTION = """\
 
 # Rules
 
-Every rule is on by default. `mplint explain MP101` prints a rule's section in the terminal.
+Every rule but MP002 and MP003 is on by default. `mplint explain MP101` prints a rule's section in the terminal.
+The [severity](cli.md#severities) says what happens to the program.
 
-| Code | Name | Reports |
-| --- | --- | --- |
+| Code | Name | Severity | Reports |
+| --- | --- | --- | --- |
 """
 
 
 def page():
     rows = (
-        f"| [{code}](#{code.lower()}-{rule.name}) | {rule.name} | {rule.summary} |\n" for code, rule in rules().items()
+        f"| [{code}](#{code.lower()}-{rule.name}) | {rule.name} | {rule.severity} | {rule.summary} |\n"
+        for code, rule in all_rules().items()
     )
-    return INTRODUCTION + "".join(rows) + "".join(f"\n{documentation(rule, 2)}" for rule in rules().values())
+    return INTRODUCTION + "".join(rows) + "".join(f"\n{documentation(rule, 2)}" for rule in all_rules().values())
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from mplint.base.catalogue import all_rules
+
 
 @dataclass(frozen=True, order=True)
 class Position:
@@ -65,3 +67,8 @@ class Finding:
     no_fix_reason: str = ""
     #: Private: what the analysis knows that the codemod cannot see in one file. JSON values only.
     _hints: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def severity(self) -> str:
+        """One of "crash", "silent" (wrong results) and "advice": the rule's, unless this finding has its own."""
+        return str(self._hints.get("severity") or all_rules()[self.code].severity)

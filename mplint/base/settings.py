@@ -1,30 +1,25 @@
-"""Settings, from `[tool.mplint]` in `pyproject.toml` or `[mplint]` in `setup.cfg`."""
+"""Settings, from `mplint.toml`, `[tool.mplint]` in `pyproject.toml` or `[mplint]` in `setup.cfg`."""
 
 from __future__ import annotations
 
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mplint.base.catalogue import rules
+from mplint.base.catalogue import SEVERITIES, all_rules, audits, rules
 from mplint.base.reading import SourceError, decode_text, parse_toml, read_bytes
 
 PLATFORMS = ("linux", "macos", "windows")
-_KEYS = (
-    "select",
-    "ignore",
-    "exclude",
-    "platforms",
-    "per-file-ignores",
-    "baseline",
-    "boundary",
-    "python",
-    "read-installed",
-)
+FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
+#: In one folder, the first that has settings counts.
+SETTINGS_FILES = (".mplint.toml", "mplint.toml", "pyproject.toml", "setup.cfg")
+
+Minor = tuple[int, int]
+ALL_PYTHONS: frozenset[Minor] = frozenset({(2, 7), *((3, minor) for minor in range(40))})
 
 
 class SettingsError(Exception):
@@ -39,6 +34,10 @@ class Settings:
     exclude: tuple[str, ...] = ()
     #: Empty when the user named none.
     platforms: tuple[str, ...] = ()
+    #: The Pythons that the code must work on. Empty: those that the project's metadata allows.
+    target_version: tuple[Minor, ...] = ()
+    #: More folders that imports count from.
+    src: tuple[Path, ...] = ()
     per_file_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()
     baseline: Path | None = None
     #: The raw `[[tool.mplint.boundary]]` tables, which the models validate.
@@ -47,6 +46,10 @@ class Settings:
     python: Path | None = None
     #: Whether the packages installed in that environment are read.
     read_installed: bool = True
+    output_format: str = "full"
+    unsafe_fixes: bool = False
+    #: The mildest severity that makes a run fail.
+    fail_on: str = "advice"
     #: The file that these settings came from.
     path: Path | None = None
 
@@ -59,66 +62,93 @@ class Settings:
 
         return frozenset(code for code in rules() if longest(self.select, code) > longest(self.ignore, code))
 
-    def overridden(
-        self,
-        *,
-        select: Iterable[str] | None = None,
-        ignore: Iterable[str] = (),
-        exclude: Iterable[str] = (),
-        platforms: Iterable[str] | None = None,
-        baseline: Path | None = None,
-        python: Path | None = None,
-        read_installed: bool | None = None,
-    ) -> Settings:
-        """These settings under a caller's options. As in ruff, a new selection drops the file's `ignore`."""
-        return dataclasses.replace(
-            self,
-            select=self.select if select is None else _selectors(select, "select"),
-            ignore=(self.ignore if select is None else ()) + _selectors(ignore, "ignore"),
-            exclude=(*self.exclude, *exclude),
-            platforms=self.platforms if platforms is None else _platforms(platforms),
-            baseline=baseline or self.baseline,
-            python=python or self.python,
-            read_installed=self.read_installed if read_installed is None else read_installed,
-        )
+    @property
+    def audit_codes(self) -> frozenset[str]:
+        return frozenset(code for code in audits() if code in self.select and code not in self.ignore)
+
+    @property
+    def analysis_key(self) -> tuple[object, ...]:
+        """All that can change what the analysis finds."""
+        targets = self.platforms, self.target_version
+        sources = self.exclude, self.src, self.python, self.read_installed
+        return sorted(self.codes), *targets, *sources, self.boundaries
+
+    def overridden(self, **values: Any) -> Settings:
+        """These settings under a caller's options, which are named and checked as the keys are. None is no option."""
+        return self.updated({key: value for key, value in values.items() if value is not None}, Path())
+
+    def updated(self, raw: Mapping[str, Any], folder: Path) -> Settings:
+        """These settings under a further table, whose paths count from `folder`."""
+        table = {key.replace("_", "-"): value for key, value in raw.items()}
+        readers = _readers(folder)
+        for key in table:
+            if key not in readers:
+                meant = {"python-version": "target-version"}.get(key, key)
+                raise SettingsError(f"unknown setting `{key}`{did_you_mean(meant, readers) or _one_of(readers)}")
+        new = {key.replace("-", "_"): readers[key](value, key) for key, value in table.items()}
+        more = new.pop("extend_select", ())
+        # As in ruff, selecting overrules what was ignored before: all of it, or for `extend-select` what that names.
+        ignored = () if "select" in new else tuple(prefix for prefix in self.ignore if not prefix.startswith(more))
+        new["select"] = new.get("select", self.select) + more
+        new["ignore"] = ignored + new.get("ignore", ()) + new.pop("extend_ignore", ())
+        new["exclude"] = self.exclude + new.get("exclude", ()) + new.pop("extend_exclude", ())
+        new["boundaries"] = self.boundaries + new.pop("boundary", ())
+        return dataclasses.replace(self, **new)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """The end of an error message that offers the nearest choice, or "" when none is near."""
     import difflib
 
-    by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
-    return f"; did you mean `{by_folded[nearest[0]]}`?" if nearest else ""
+    def telling(text: str) -> str:
+        """Without a folder or dashes, which all choices share."""
+        return os.path.basename(text.rstrip("/")).lstrip("-").casefold()
+
+    by_text = {telling(choice): choice for choice in choices}
+    nearest = difflib.get_close_matches(telling(word), by_text, n=1, cutoff=0.7)
+    return f"; did you mean `{by_text[nearest[0]]}`?" if nearest else ""
+
+
+def nearest_code(word: str) -> str:
+    """The end of an error message about an unknown rule code."""
+    by_name = {rule.name: code for code, rule in all_rules().items()}
+    return did_you_mean(by_name.get(word, word), all_rules()) or "; `mplint explain` lists the rules"
 
 
 def load_settings(folder: Path) -> Settings | None:
     """The settings kept in this very folder, if it has any."""
-    for path, read in ((folder / "pyproject.toml", _read_pyproject), (folder / "setup.cfg", _read_setup_cfg)):
-        if not os.path.isfile(path):
-            continue
-        try:
-            table = read(decode_text(path, read_bytes(path)))
-            if table is not None:
-                return _from_table(table, path)
-        except SourceError as error:
-            raise SettingsError(f"{path}: {error.cause}") from None
-        except SettingsError as error:
-            raise SettingsError(f"{path}: {error}") from None
-    return None
+    paths = (folder / name for name in SETTINGS_FILES)
+    return next(filter(None, (read_settings(path) for path in paths if os.path.isfile(path))), None)
 
 
-def _read_pyproject(text: str) -> dict[str, Any] | None:
-    if "mplint" not in text:
+def read_settings(path: Path) -> Settings | None:
+    """The settings in this file. None if it is shared with other tools and has no section for mplint."""
+    try:
+        text = decode_text(path, read_bytes(path))
+        if path.suffix in (".cfg", ".ini"):
+            table = _read_setup_cfg(text)
+        else:
+            table = _read_toml(text, is_shared=path.name == "pyproject.toml")
+        return None if table is None else Settings(path=path).updated(table, path.parent)
+    except SourceError as error:
+        raise SettingsError(f"{path}: {error.cause}") from None
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+
+
+def _read_toml(text: str, *, is_shared: bool) -> dict[str, Any] | None:
+    if is_shared and "mplint" not in text:
         return None
     try:
-        tools = parse_toml(text).get("tool")
+        document = parse_toml(text)
     except ValueError as error:
         raise SettingsError(f"not valid TOML: {error}") from None
+    tools = document.get("tool")
     table = tools.get("mplint") if isinstance(tools, dict) else None
     if table is not None and not isinstance(table, dict):
         raise SettingsError("`tool.mplint` must be a table")
-    return table
+    # A file of mplint's own needs no heading, but one that was moved out of pyproject.toml still has it.
+    return table if is_shared or (table is not None and len(document) == 1) else document
 
 
 def _read_setup_cfg(text: str) -> dict[str, Any] | None:
@@ -134,83 +164,105 @@ def _read_setup_cfg(text: str) -> dict[str, Any] | None:
     return dict(parser["mplint"]) if parser.has_section("mplint") else None
 
 
-def _from_table(raw: Mapping[str, Any], path: Path) -> Settings:
-    table = {key.replace("_", "-"): value for key, value in raw.items()}
-    for key in table:
-        if key not in _KEYS:
-            raise SettingsError(f"unknown setting `{key}`{did_you_mean(key, _KEYS) or _one_of(_KEYS)}")
-    boundaries = table.get("boundary", [])
-    if not isinstance(boundaries, list) or not all(isinstance(entry, dict) for entry in boundaries):
-        raise SettingsError("`boundary` must be written as [[tool.mplint.boundary]] tables in pyproject.toml")
-    return Settings(
-        select=_selectors(_strings(table.get("select", "MP"), "select"), "select"),
-        ignore=_selectors(_strings(table.get("ignore", ""), "ignore"), "ignore"),
-        exclude=_strings(table.get("exclude", ""), "exclude"),
-        platforms=_platforms(_strings(table["platforms"], "platforms")) if "platforms" in table else (),
-        per_file_ignores=_per_file_ignores(table.get("per-file-ignores", {})),
-        baseline=_path(table, "baseline", path.parent, "a file"),
-        python=_path(table, "python", path.parent, "an environment or an interpreter"),
-        read_installed=_switch(table.get("read-installed", True), "read-installed"),
-        boundaries=tuple(boundaries),
-        path=path,
-    )
+def _readers(folder: Path) -> dict[str, Callable[[Any, str], Any]]:
+    """For each key, what checks its value and converts it."""
+    return {
+        **dict.fromkeys(("select", "extend-select", "ignore", "extend-ignore"), _selectors),
+        **dict.fromkeys(("exclude", "extend-exclude"), _strings),
+        "per-file-ignores": _per_file_ignores,
+        "platforms": _platforms,
+        "target-version": _pythons,
+        "src": lambda value, key: _folders(value, key, folder),
+        "python": lambda value, key: folder / _path(value, key, "an environment or an interpreter"),
+        "read-installed": _switch,
+        "baseline": lambda value, key: folder / _path(value, key, "a file"),
+        "output-format": lambda value, key: _choice(value, key, FORMATS),
+        "unsafe-fixes": _switch,
+        "fail-on": lambda value, key: _choice(value, key, SEVERITIES),
+        "boundary": _boundaries,
+    }
 
 
-def _path(table: Mapping[str, Any], key: str, folder: Path, what: str) -> Path | None:
-    value = table.get(key)
-    if value is not None and not (isinstance(value, str) and value and "\0" not in value):
+def _path(value: object, key: str, what: str) -> Path:
+    if not isinstance(value, str | Path) or not value or "\0" in str(value):
         raise SettingsError(f"`{key}` must be the path of {what}")
-    return folder / value if value else None
+    return Path(value)
+
+
+def _folders(value: object, key: str, base: Path) -> tuple[Path, ...]:
+    import glob
+
+    found: list[Path] = []
+    for pattern in _strings(value, key):
+        matches = (base / match for match in sorted(glob.glob(str(_path(pattern, key, "a folder")), root_dir=base)))
+        found += (Path(os.path.realpath(match)) for match in matches if os.path.isdir(match))
+    return tuple(found)
 
 
 def _switch(value: object, key: str) -> bool:
-    if str(value).lower() not in ("true", "false"):
-        raise SettingsError(f"`{key}` must be true or false")
-    return str(value).lower() == "true"
+    return _choice(str(value).lower(), key, ("true", "false")) == "true"
+
+
+def _choice(value: object, key: str, choices: Collection[str]) -> str:
+    word = str(value).strip("\"'")
+    if word not in choices:
+        raise SettingsError(f"`{key}` cannot be `{word}`{did_you_mean(word, choices) or _one_of(choices)}")
+    return word
+
+
+def _boundaries(value: object, key: str) -> tuple[Mapping[str, Any], ...]:
+    if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
+        raise SettingsError(f"`{key}` must be written as [[tool.mplint.boundary]] tables in pyproject.toml")
+    return tuple(value)
 
 
 def _strings(value: object, key: str) -> tuple[str, ...]:
     if isinstance(value, str):
         return tuple(filter(None, (part.strip().strip("\"'") for part in re.split(r"[,\n]", value))))
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
         return tuple(value)
     raise SettingsError(f"`{key}` must be a list of strings")
 
 
-def _words(values: Iterable[str]) -> list[str]:
-    return [word for value in values for word in value.replace(",", " ").split()]
+def _words(value: object, key: str) -> list[str]:
+    return [word for text in _strings(value, key) for word in text.replace(",", " ").split()]
 
 
-def _selectors(values: Iterable[str], key: str) -> tuple[str, ...]:
-    selectors = tuple("MP" if word == "ALL" else word for word in _words(values))
+def _selectors(value: object, key: str) -> tuple[str, ...]:
+    selectors = tuple("MP" if word == "ALL" else word for word in _words(value, key))
     for selector in selectors:
-        if not selector.startswith("MP") or not any(code.startswith(selector) for code in rules()):
+        if not selector.startswith("MP") or not any(code.startswith(selector) for code in all_rules()):
             raise SettingsError(f"unknown rule code `{selector}` in `{key}`{nearest_code(selector)}")
     return selectors
 
 
-def nearest_code(word: str) -> str:
-    """The end of an error message about an unknown rule code."""
-    by_name = {rule.name: code for code, rule in rules().items()}
-    return did_you_mean(by_name.get(word, word), rules()) or "; `mplint explain` lists the rules"
-
-
-def _platforms(values: Iterable[str]) -> tuple[str, ...]:
-    names = {word.lower() for word in _words(values)}
+def _platforms(value: object, key: str) -> tuple[str, ...]:
+    names = {word.lower() for word in _words(value, key)}
     for name in sorted(names.difference(PLATFORMS)):
         meant = {"darwin": "macos", "osx": "macos", "win32": "windows", "nt": "windows"}.get(name, name)
         raise SettingsError(f"unknown platform `{name}`{did_you_mean(meant, PLATFORMS) or _one_of(PLATFORMS)}")
     if not names:
-        raise SettingsError(f"`platforms` is empty{_one_of(PLATFORMS)}")
+        raise SettingsError(f"`{key}` is empty{_one_of(PLATFORMS)}")
     return tuple(sorted(names))
+
+
+def _pythons(value: object, key: str) -> tuple[Minor, ...]:
+    if isinstance(value, float):
+        raise SettingsError(f'`{key}` must be in quotes, as in "3.10": without them, that is the number 3.1')
+    found: set[Minor] = set()
+    for word in _words(value, key) or [""]:
+        match = re.fullmatch(r"(?:py)?([23])\.?([0-9]{1,2})(?:\.[0-9]+)?(\+?)", word)
+        if not match or (first := (int(match[1]), int(match[2]))) not in ALL_PYTHONS:
+            raise SettingsError(f"unknown Python version `{word}`; write `3.14`, `py314` or `3.11+`")
+        found.update(minor for minor in ALL_PYTHONS if minor == first or (match[3] and minor > first))
+    return tuple(sorted(found))
 
 
 def _one_of(choices: Iterable[str]) -> str:
     return f"; choose from {', '.join(choices)}"
 
 
-def _per_file_ignores(value: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    key = "per-file-ignores"
+def _per_file_ignores(value: object, key: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
     if isinstance(value, str):
         # flake8's form: `pattern: CODE,CODE`, any number of times.
         before, *parts = re.split(r"(?<![^\s,])([^\s,:]+)[ \t]*:", value)
@@ -221,4 +273,4 @@ def _per_file_ignores(value: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
         pairs = list(value.items())
     else:
         raise SettingsError(f"`{key}` must be a table of patterns and their codes")
-    return tuple((pattern, _selectors(_strings(codes, key), key)) for pattern, codes in pairs)
+    return tuple((pattern, _selectors(codes, key)) for pattern, codes in pairs)

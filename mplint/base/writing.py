@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import io
 import os
 import stat
 import time
@@ -14,6 +15,17 @@ _PAUSES_S = (0, 0.05, 0.15, 0.3, 0.5)
 
 class FileChangedError(Exception):
     """Someone else has written to the file."""
+
+
+def encode_python(text: str) -> bytes:
+    """Python source that another program has decoded, as it would be saved: in the encoding that it declares."""
+    import tokenize
+
+    text = text.removeprefix("\ufeff")
+    data = text.encode(errors="replace")
+    with contextlib.suppress(SyntaxError, LookupError, UnicodeError):  # Then it could not be saved so either.
+        return text.encode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+    return data
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = False, expected: bytes | None = None) -> None:

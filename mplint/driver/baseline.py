@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mplint.base.finding import Finding
+from mplint.base.finding import Finding, Span
 from mplint.base.reading import decode_text, read_bytes
 from mplint.base.settings import SettingsError
 from mplint.base.writing import write_atomically
+from mplint.workspace.lexing import STRING_OR_COMMENT
 from mplint.workspace.source import SourceError
 from mplint.workspace.tree import Project
 
 DEFAULT_NAME = "mplint-baseline.json"
 FORMAT_VERSION = 1
+_KEPT_CHARACTERS = 200
+_LONG_LINE_REACH = 2000
 
 
 class Entry(NamedTuple):
@@ -45,18 +48,39 @@ def entry_for(project: Project, finding: Finding, baseline: Path) -> Entry:
 
 def normalised(line: str) -> str:
     """A line without what an edit that changes no meaning would touch: its spacing and its comment."""
-    return " ".join(re.sub(r"""\s#[^"']*$""", "", line).split())[:200]
+    return " ".join(re.sub(r"""\s#[^"']*$""", "", line).split())[:_KEPT_CHARACTERS]
 
 
 def new_findings(project: Project, findings: Sequence[Finding], path: Path) -> list[Finding]:
-    """The findings that the baseline does not hold. Each entry excuses one finding."""
-    entries = read_baseline(path)
+    """The findings that the baseline does not hold."""
+    return unmatched(project, findings, path)[0]
+
+
+def unmatched(project: Project, findings: Sequence[Finding], path: Path) -> tuple[list[Finding], list[Entry]]:
+    """The findings without an entry, and the entries without a finding. Each entry excuses one finding."""
+    unused: dict[tuple[str, str], list[Entry]] = {}
+    for entry in read_baseline(path):
+        unused.setdefault((entry.path, entry.code), []).append(entry)
+
+    def take(finding: Finding, own: Entry, fits: Callable[[Finding, Entry, Entry], bool]) -> bool:
+        candidates = unused.get((own.path, own.code), [])
+        if match := next((entry for entry in candidates if fits(finding, own, entry)), None):
+            candidates.remove(match)
+        return match is not None
+
+    @functools.cache
+    def surroundings(span: Span) -> tuple[str, str]:
+        return _around(project, span)
+
     left = [(finding, entry_for(project, finding, path)) for finding in findings]
-    unused = Counter(entries)
-    left = [(finding, entry) for finding, entry in left if not _take(unused, entry)]
-    # What is left may have moved to another function, or been reformatted.
-    unused = Counter(map(_loosely, unused.elements()))
-    return [finding for finding, entry in left if not _take(unused, _loosely(entry))]
+    # The surest matches go first: the same place, then a line that has moved, then one that is wrapped anew.
+    for fits in (
+        lambda _, own, entry: entry == own,
+        lambda _, own, entry: _essence(entry.line) == _essence(own.line),
+        lambda finding, _, entry: _runs_over(entry.line, *surroundings(finding.span)),
+    ):
+        left = [(finding, own) for finding, own in left if not take(finding, own, fits)]
+    return [finding for finding, _ in left], [entry for entries in unused.values() for entry in entries]
 
 
 def read_baseline(path: Path) -> list[Entry]:
@@ -95,15 +119,31 @@ def write_baseline(path: Path, entries: Iterable[Entry]) -> None:
         raise SettingsError(f"{path}: cannot write the baseline: {error.strerror}") from None
 
 
-def _take(unused: Counter[Entry], entry: Entry) -> bool:
-    if not unused[entry]:
-        return False
-    unused[entry] -= 1
-    return True
+@functools.lru_cache(maxsize=1024)
+def _essence(text: str) -> str:
+    """What a formatter leaves of the text: it changes layout, brackets, quotes and the spelling of literals."""
+    literals = rf"(?:\b[bfru]{{1,2}})?(?:{STRING_OR_COMMENT})"
+    code = re.sub(literals, lambda found: found["long"] or found["short"] or "", text.lower())
+    return re.sub(r"""[\s(),;"'\\]|(?<![\w.])0(?=\.)|(?<=\d\.)0(?!\d)|(?<=[\d.]e)\+""", "", code)
 
 
-def _loosely(entry: Entry) -> Entry:
-    return entry._replace(scope="", line=entry.line.replace(" ", "").replace("'", '"').rstrip(","))
+def _around(project: Project, span: Span) -> tuple[str, str]:
+    """The essence of the text before the span's start, and of the text from there on."""
+    try:
+        lines = project.source(span.path).written(span.cell).split("\n")
+    except SourceError:
+        return "", ""
+    offset = sum(len(line) + 1 for line in lines[: span.start.row - 1]) + span.start.column - 1
+    text = "\n".join(lines)
+    return _essence.__wrapped__(text[:offset]), _essence.__wrapped__(text[offset:])
+
+
+def _runs_over(line: str, before: str, after: str) -> bool:
+    """Whether the line, however it is wrapped now, still stands over the point between `before` and `after`."""
+    wanted = _essence(line)
+    # Of a long line only the beginning is kept, and the point may lie in the rest.
+    reach = _LONG_LINE_REACH if len(line) == _KEPT_CHARACTERS else len(wanted) - 1
+    return bool(wanted) and wanted in before[max(len(before) - reach, 0) :] + after[: len(wanted)]
 
 
 def _scope(above: list[str], line: str) -> str:

@@ -18,8 +18,8 @@ def main(environment: Mapping[str, str]) -> int:
     if must_pass not in ("true", "false"):
         print("mplint: error: the input `fail-on-findings` must be true or false", file=sys.stderr)
         return 2
-    names = ("SELECT", "IGNORE", "PLATFORM", "BASELINE")
-    options = [f"--{name.lower()}={given(name)}" for name in names if given(name)]
+    names = ("SELECT", "IGNORE", "PLATFORM", "PYTHON_VERSION", "BASELINE", "FAIL_ON")
+    options = [f"--{name.lower().replace('_', '-')}={given(name)}" for name in names if given(name)]
     options += (f"--exclude={pattern}" for pattern in given("EXCLUDE").splitlines())
     if python := given("PYTHON"):
         in_workspace = os.path.join(environment.get("GITHUB_WORKSPACE", ""), python)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from mplint.base.finding import Finding
 from mplint.base.settings import Settings
+from mplint.driver.audits import audit
 from mplint.driver.cache import open_store
 from mplint.driver.checker import Checker
 from mplint.driver.results import Effort, order
@@ -21,6 +22,7 @@ def check(
     ignore: Iterable[str] = (),
     exclude: Iterable[str] = (),
     platforms: Iterable[str] | None = None,
+    target_version: Iterable[str] | None = None,
     baseline: str | os.PathLike[str] | None = None,
     jobs: int = 1,
     cache: bool = True,
@@ -38,13 +40,16 @@ def check(
             ignore=ignored,
             exclude=excluded,
             platforms=None if platforms is None else systems,
+            target_version=None if target_version is None else pythons,
             baseline=None if baseline is None else absolute(baseline),
         )
 
     selected, ignored, excluded, systems = (_listed(words or ()) for words in (select, ignore, exclude, platforms))
+    pythons = _listed(target_version or ())
     effort = Effort(jobs, open_store() if cache else None, exhaustive)
     scopes = discover([paths] if isinstance(paths, str | os.PathLike) else paths, adjust)
-    return sorted((found for scope in scopes for found in Checker(scope, effort).findings_with_fixes()), key=order)
+    checkers = [Checker(scope, effort) for scope in scopes]
+    return sorted((found for one in checkers for found in (*one.findings_with_fixes(), *audit(one))), key=order)
 
 
 def _listed(words: Iterable[str]) -> list[str]:

@@ -63,12 +63,13 @@ class Plugin:
         table = self._table
         if table is None and not _enabled_codes(self._options):
             return
+        from mplint.base.writing import encode_python
         from mplint.workspace.roots import absolute
 
         path = absolute(self._filename)
         around = {str(path), *map(str, path.parents)}
         if table is None or around.isdisjoint(table["paths"]):
-            table = _analyse([str(path)], self._options, {path: _encoded(self._lines)})
+            table = _analyse([str(path)], self._options, {path: encode_python("".join(self._lines))})
         for folder in sorted(around & table["failures"].keys())[-1:]:
             yield 1, 0, table["failures"][folder], type(self)
         for row, column, text in table["findings"].get(str(path), ()):
@@ -82,11 +83,6 @@ def _enabled_codes(options: argparse.Namespace) -> set[str]:
 
     engine = DecisionEngine(options)
     return {code for code in rules() if engine.decision_for(code) is Decision.Selected}
-
-
-def _encoded(lines: list[str]) -> bytes:
-    """Text that flake8 has decoded already. The BOM overrules a coding comment that it may still have."""
-    return "".join(lines).encode("utf-8-sig", "replace")
 
 
 def _analyse(paths: list[str], options: argparse.Namespace, overlay: Mapping[Path, bytes]) -> _Table:

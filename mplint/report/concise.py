@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from mplint.base.finding import Finding
-from mplint.report.model import Report, counted, place, printable
+from pathlib import Path
 
-BOLD, RED, BLUE, CYAN = "1", "1;31", "1;34", "36"
+from mplint.base.finding import Finding
+from mplint.report.model import Report, counted, place, printable, relative
+
+BOLD, RED, YELLOW, BLUE, CYAN = "1", "1;31", "1;33", "1;34", "36"
+_CODE_STYLES = {"crash": RED, "silent": YELLOW, "advice": BLUE}
 
 
 def render(report: Report) -> str:
@@ -19,10 +22,12 @@ def paint(report: Report, style: str, text: str) -> str:
 def headline(report: Report, finding: Finding) -> str:
     mark = f" [{paint(report, CYAN, '*')}]" if report.is_fixable(finding) else ""
     where = paint(report, BOLD, place(finding.span))
-    return f"{where}: {paint(report, RED, finding.code)}{mark} {printable(finding.message)}"
+    return f"{where}: {paint(report, _CODE_STYLES[finding.severity], finding.code)}{mark} {printable(finding.message)}"
 
 
 def summary(report: Report) -> str:
+    if report.quiet:
+        return ""
     left, checked = len(report.findings), counted(report.files, "file")
     if report.fixed:
         lines = [f"Found {counted(left + report.fixed, 'problem')} ({report.fixed} fixed, {left} remaining)."]
@@ -33,6 +38,8 @@ def summary(report: Report) -> str:
     if report.targets:
         how = " (assumed; narrow with `--platform` or the `platforms` setting)" if report.targets_assumed else ""
         lines[0] += f" Checked {checked} for {'; '.join(report.targets)}{how}."
+    if report.environments:
+        lines[0] += f" Environment: {printable(', '.join(relative(one, Path.cwd()) for one in report.environments))}."
     fixable = sum(map(report.is_fixable, report.findings))
     hidden = sum(finding.fix is not None for finding in report.findings) - fixable
     if fixable:

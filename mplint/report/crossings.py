@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mplint.report.json import dumps, located
 from mplint.report.model import counted, place, printable
 
 if TYPE_CHECKING:
+    from mplint.crossings.listing import ListedCrossing
     from mplint.driver.analysis import CrossingsReport
 
 
@@ -33,13 +34,18 @@ def render(reports: Sequence[CrossingsReport], *, as_json: bool = False) -> str:
         return dumps({"crossings": rows, "limits": [{**located(cut.span), "message": cut.note} for cut in limits]})
     lines = []
     for crossing in crossings:
-        how = f"{crossing.serializer}; {', '.join(crossing.methods) or 'no start method'}; workers: {crossing.workers}"
-        lines.append(f"{place(crossing.span)}: {crossing.boundary} ({how})")
-        for sent in crossing.sent:
-            values = [*sent.values, *([] if sent.resolved else ["(unresolved)"])]
-            lines.append(f"    {sent.name}: {', '.join(values) or '(nothing)'}")
+        head, *sent = describe(crossing)
+        lines += [f"{place(crossing.span)}: {head}", *sent]
     lines += (f"{place(cut.span)}: not fully analysed: {cut.note}" for cut in limits)
     unresolved = sum(not all(sent.resolved for sent in crossing.sent) for crossing in crossings)
     cut_short = f" {counted(len(limits), 'place')} not fully analysed." if limits else ""
     lines.append(f"Found {counted(len(crossings), 'crossing')}, {unresolved} with unresolved values.{cut_short}")
     return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def describe(crossing: ListedCrossing) -> Iterator[str]:
+    how = f"{crossing.serializer}; {', '.join(crossing.methods) or 'no start method'}; workers: {crossing.workers}"
+    yield f"{crossing.boundary} ({how})"
+    for sent in crossing.sent:
+        values = [*sent.values, *([] if sent.resolved else ["(unresolved)"])]
+        yield f"    {sent.name}: {', '.join(values) or '(nothing)'}"

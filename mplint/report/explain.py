@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from mplint.base.catalogue import Rule, rules
+from mplint.base.catalogue import Rule, all_rules
 from mplint.base.settings import SettingsError, nearest_code
 
 
 def find_rule(word: str) -> Rule:
     """The rule with this code or name."""
-    for rule in rules().values():
+    for rule in all_rules().values():
         if word.upper() == rule.code or word.lower() == rule.name:
             return rule
     raise SettingsError(f"unknown rule `{word}`{nearest_code(word)}")
@@ -26,10 +26,20 @@ def documentation(rule: Rule, level: int = 1) -> str:
         for path in (rule.examples / "bad.py", rule.examples / "good.py")
         if path.is_file()
     ]
-    parts = (f"{'#' * level} {rule.code} {rule.name}", before.strip(), *examples, heading + after)
+    summary, _, details = before.partition("\n")
+    severity = f"Severity: `{rule.severity}`."
+    parts = (
+        f"{'#' * level} {rule.code} {rule.name}",
+        f"{summary} {severity}",
+        details.strip(),
+        *examples,
+        heading + after,
+    )
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def overview() -> str:
-    width = max(len(rule.name) for rule in rules().values())
-    return "".join(f"{rule.code}  {rule.name:{width}}  {rule.summary}\n" for rule in rules().values())
+    width = max(len(rule.name) for rule in all_rules().values())
+    return "".join(
+        f"{rule.code}  {rule.name:{width}}  {rule.severity:6}  {rule.summary}\n" for rule in all_rules().values()
+    )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding, Span
 from mplint.report.concise import BLUE, CYAN, RED, headline, paint, summary
-from mplint.report.model import Report, place, printable
+from mplint.report.model import Report, level, place, printable
 
 _MAX_COLUMNS = 140
 
@@ -21,7 +21,7 @@ def _lines(report: Report, finding: Finding) -> Iterator[str]:
     places = [place(step.span, column=False) for step in finding.trace]
     for where, step in zip(places, finding.trace, strict=True):
         yield f"    {paint(report, BLUE, where.ljust(max(map(len, places))))}  {printable(step.note)}"
-    notes = {"fails": finding.fails, "help": finding.advice, "no fix": finding.no_fix_reason}
+    notes = {level(finding).label: finding.fails, "help": finding.advice, "no fix": finding.no_fix_reason}
     if finding.fix:
         notes["fix" if finding.fix.applicability == "safe" else "unsafe fix"] = finding.fix.message
     yield from (f"    {paint(report, CYAN, f'{label}:')} {printable(text)}" for label, text in notes.items() if text)

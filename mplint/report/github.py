@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mplint.base.finding import Finding
 from mplint.report.concise import summary
-from mplint.report.model import Report, defused, place, printable, relative, remarks, repository_root
+from mplint.report.model import Report, defused, level, place, printable, relative, remarks, repository_root
 
 #: GitHub drops a summary over 1 MiB altogether.
 _MAX_TABLE_BYTES = 600_000
@@ -62,7 +62,7 @@ def _annotation(finding: Finding, base: Path) -> str:
     lines += (f"  {place(step.span, base, column=False)}  {step.note}" for step in finding.trace)
     lines += (f"  {remark}" for remark in remarks(finding))
     head = ",".join(f"{key}={_property(str(value))}" for key, value in properties.items())
-    return defused(f"::error {head}::" + _escaped("\n".join(map(printable, lines)))) + "\n"
+    return defused(f"::{level(finding).github} {head}::" + _escaped("\n".join(map(printable, lines)))) + "\n"
 
 
 def _escaped(text: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mplint.base.finding import Finding
 from mplint.report.json import dumps
-from mplint.report.model import Report, cell_prefix, relative, repository_root
+from mplint.report.model import Report, cell_prefix, level, relative, repository_root
 
 
 def render(report: Report) -> str:
@@ -14,7 +14,7 @@ def render(report: Report) -> str:
             {
                 "check_name": finding.code,
                 "description": f"{finding.code}: {cell_prefix(finding.span)}{finding.message}",
-                "severity": "major",
+                "severity": level(finding).gitlab,
                 "fingerprint": fingerprint,
                 "location": {"path": relative(finding.span.path, base), "positions": _positions(finding)},
             }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from mplint.base.catalogue import rules
+from mplint.base.catalogue import all_rules
 from mplint.base.finding import Edit, Finding, Span
 from mplint.report.model import Report
 
@@ -34,7 +34,8 @@ def _finding(finding: Finding) -> dict[str, object]:
     fix = finding.fix
     return {
         "code": finding.code,
-        "name": rules()[finding.code].name,
+        "name": all_rules()[finding.code].name,
+        "severity": finding.severity,
         "message": finding.message,
         **located(finding.span),
         "noqa_row": finding.span.start.row,

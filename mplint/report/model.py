@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from mplint.base.finding import Finding, Span
 from mplint.driver.baseline import normalised
@@ -20,6 +21,24 @@ from mplint.workspace.tree import Project
 _UNPRINTABLE = "[\0-\x08\n-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
+class Level(NamedTuple):
+    """What each format calls a severity."""
+
+    #: Stands before the platforms that a finding concerns.
+    label: str
+    github: str
+    gitlab: str
+    sarif: str
+    code_scanning: str
+
+
+LEVELS = {
+    "crash": Level("fails", "error", "critical", "error", "error"),
+    "silent": Level("goes wrong", "warning", "major", "warning", "warning"),
+    "advice": Level("applies", "notice", "minor", "note", "recommendation"),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     findings: Sequence[Finding]
@@ -29,12 +48,16 @@ class Report:
     #: What the code was held to, such as "Linux and macOS with Python 3.9+": one entry for each that differs.
     targets: Sequence[str] = ()
     targets_assumed: bool = True
+    #: Those whose installed packages were read.
+    environments: Sequence[Path] = ()
     fixed: int = 0
     unsafe_fixes: bool = False
     in_baseline: int = 0
     #: Findings in other files whose boundary is in a checked one.
     elsewhere: int = 0
     colour: bool = False
+    #: Whether the summary is left out.
+    quiet: bool = False
 
     def line(self, span: Span, row: int | None = None) -> str:
         """A line of the span's file; by default its first."""
@@ -92,7 +115,12 @@ def cell_prefix(span: Span) -> str:
 
 def remarks(finding: Finding) -> list[str]:
     """Where it fails and what to do, each with its label."""
-    return [f"{label}: {text}" for label, text in (("fails", finding.fails), ("help", finding.advice)) if text]
+    notes = {level(finding).label: finding.fails, "help": finding.advice}
+    return [f"{label}: {text}" for label, text in notes.items() if text]
+
+
+def level(finding: Finding) -> Level:
+    return LEVELS[finding.severity]
 
 
 def repository_root(variable: str) -> Path:

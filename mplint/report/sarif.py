@@ -8,17 +8,17 @@ from pathlib import Path
 from urllib.parse import quote
 
 from mplint import __version__
-from mplint.base.catalogue import Rule, rules
+from mplint.base.catalogue import Rule, all_rules
 from mplint.base.finding import Edit, Finding, Span
 from mplint.report.explain import documentation
 from mplint.report.json import dumps
-from mplint.report.model import Report, cell_prefix, remarks, repository_root
+from mplint.report.model import LEVELS, Report, cell_prefix, level, remarks, repository_root
 
 
 def render(report: Report) -> str:
     base = repository_root("GITHUB_WORKSPACE")
     run = {
-        "tool": {"driver": {"name": "mplint", "version": __version__, "rules": [*map(_rule, rules().values())]}},
+        "tool": {"driver": {"name": "mplint", "version": __version__, "rules": [*map(_rule, all_rules().values())]}},
         "columnKind": "unicodeCodePoints",
         "results": [
             # GitHub's own key, `primaryLocationLineHash`, is left to its upload action, which warns about any other.
@@ -30,15 +30,19 @@ def render(report: Report) -> str:
 
 
 def _rule(rule: Rule) -> dict[str, object]:
-    manual = documentation(rule).replace("{", "{{").replace("}", "}}")
+    manual, names = documentation(rule), LEVELS[rule.severity]
     return {
         "id": rule.code,
         "name": rule.name,
         "shortDescription": _message(rule.summary),
         "fullDescription": _message(rule.summary),
         "help": {"text": manual, "markdown": manual},
-        "defaultConfiguration": {"level": "error"},
-        "properties": {"tags": ["correctness", "multiprocessing"], "precision": "high", "problem.severity": "error"},
+        "defaultConfiguration": {"level": names.sarif},
+        "properties": {
+            "tags": ["correctness", "multiprocessing"],
+            "precision": "high",
+            "problem.severity": names.code_scanning,
+        },
     }
 
 
@@ -47,8 +51,8 @@ def _result(finding: Finding, base: Path) -> dict[str, object]:
     text = "\n".join([cell_prefix(span) + finding.message, *remarks(finding)])
     result: dict[str, object] = {
         "ruleId": finding.code,
-        "ruleIndex": list(rules()).index(finding.code),
-        "level": "error",
+        "ruleIndex": list(all_rules()).index(finding.code),
+        "level": level(finding).sarif,
         "message": _message(text),
         "locations": [_location(span, base)],
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from mplint.base.catalogue import rules
+from mplint.base.catalogue import all_rules
 from mplint.report.concise import summary
 from mplint.report.json import dumps
 from mplint.report.model import Report
@@ -19,7 +19,7 @@ def render(report: Report, *, as_json: bool = False) -> str:
             [
                 {
                     "code": code,
-                    "name": rules()[code].name,
+                    "name": all_rules()[code].name,
                     "count": counts[code],
                     "fixable": fixable[code] == counts[code],
                     "fixable_count": fixable[code],
@@ -27,5 +27,5 @@ def render(report: Report, *, as_json: bool = False) -> str:
                 for code in codes
             ]
         )
-    rows = (f"{counts[code]}\t{code}\t[{'*' if fixable[code] else ' '}] {rules()[code].name}\n" for code in codes)
+    rows = (f"{counts[code]}\t{code}\t[{'*' if fixable[code] else ' '}] {all_rules()[code].name}\n" for code in codes)
     return "".join(rows) + summary(report)

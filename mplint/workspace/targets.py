@@ -5,18 +5,15 @@ from __future__ import annotations
 import functools
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mplint.base.finding import Span
-from mplint.base.settings import PLATFORMS
+from mplint.base.settings import ALL_PYTHONS, PLATFORMS, Minor
 from mplint.workspace import versions
+from mplint.workspace.configured import ConfiguredFiles
 from mplint.workspace.lexing import without_prose
 from mplint.workspace.notebook import saved_platform
 from mplint.workspace.source import Source, SourceError
 from mplint.workspace.windows import WindowsEvidence, WindowsHints
-
-if TYPE_CHECKING:
-    from mplint.workspace.tree import Project
 
 __all__ = ["Targets", "WindowsEvidence"]
 
@@ -33,9 +30,9 @@ _SYSTEMS = {
 
 
 class Targets:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ConfiguredFiles) -> None:
         self._project = project
-        self._pins: dict[tuple[str, str], Span | None] = {}
+        self._pins: dict[tuple[str, str], bool] = {}
         self._notebooks: dict[Path, str | None] = {}
         #: Whether the user named the platforms.
         self.explicit = bool(project.settings.platforms)
@@ -61,8 +58,8 @@ class Targets:
         return found
 
     @functools.cached_property
-    def pythons(self) -> frozenset[versions.Minor]:
-        return versions.allowed_pythons(self._metadata)
+    def pythons(self) -> frozenset[Minor]:
+        return frozenset(self._project.settings.target_version) or versions.allowed_pythons(self._metadata)
 
     def allows_python(self, major: int, minor: int) -> bool:
         return (major, minor) in self.pythons
@@ -71,10 +68,11 @@ class Targets:
         """Whether every allowed Python is at least this one."""
         return min(self.pythons) >= (major, minor)
 
-    def pins_below(self, package: str, version: str) -> Span | None:
-        """Where the project confines `package` to releases below `version`. None: assume a current one."""
+    def pins_below(self, package: str, version: str) -> bool:
+        """Whether the installed `package`, else every release that the project allows, is below `version`."""
         if (package, version) not in self._pins:
-            self._pins[package, version] = versions.pin_below(self._metadata, package, version)
+            installed = self._project.releases
+            self._pins[package, version] = versions.is_below(self._metadata, installed, package, version)
         return self._pins[package, version]
 
     def windows_evidence(self, path: Path) -> WindowsEvidence | None:
@@ -102,7 +100,10 @@ class Targets:
         *others, last = ({"macos": "macOS"}.get(name, name.title()) for name in sorted(self.platforms))
         systems = f"{', '.join(others)} and {last}" if others else last
         oldest, newest = ("{}.{}".format(*pick(self.pythons)) for pick in (min, max))
-        if max(self.pythons) == max(versions.ALL_PYTHONS):
+        skipped = [minor for minor in ALL_PYTHONS - self.pythons if min(self.pythons) < minor < max(self.pythons)]
+        if skipped and self._project.settings.target_version and max(self.pythons) != max(ALL_PYTHONS):
+            return f"{systems} with Python " + ", ".join("{}.{}".format(*minor) for minor in sorted(self.pythons))
+        if max(self.pythons) == max(ALL_PYTHONS):
             return f"{systems} with " + ("any Python" if min(self.pythons) <= (3, 0) else f"Python {oldest}+")
         if min(self.pythons) <= (3, 0) and oldest != newest:
             return f"{systems} with Python up to {newest}"

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from mplint.base.finding import Span
+from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from mplint.base.settings import ALL_PYTHONS, Minor
 from mplint.workspace.source import Source
 
-Minor = tuple[int, int]
-_Release = tuple[int, ...]
-
-ALL_PYTHONS: frozenset[Minor] = frozenset({(2, 7), *((3, minor) for minor in range(40))})
 _CONDA_NAMES = {"torch": "pytorch"}
 _CLAUSE = r"(===?|~=|!=|<=?|>=?|[=^~])?[ \t]*v?([0-9]{1,9}(?:\.[0-9]{1,9})*)(\.?\*)?[\w.+]*"
 _CLAUSES = r"[=<>~!^][=<>~!^\w.*+, \t|]*"
@@ -21,26 +22,28 @@ def allowed_pythons(sources: Sequence[Source]) -> frozenset[Minor]:
     """The minor versions that every statement allows. A statement that contradicts earlier ones is skipped."""
     allowed = ALL_PYTHONS
     for source in sorted(sources, key=lambda source: source.path.name == ".python-version"):
-        for constraint in _python_constraints(source):
-            admitted = {
-                minor
-                for minor in allowed
-                for option in constraint.split("|")
-                if option.strip() and _admits_series(option, minor)
-            }
-            allowed = frozenset(admitted) or allowed
+        # That file is one developer's choice, which uv writes unasked. It does not narrow what the project supports.
+        if source.path.name == ".python-version" and allowed != ALL_PYTHONS:
+            break
+        for options in map(_alternatives, _python_constraints(source)):
+            admitted = frozenset(minor for minor in allowed if any(_admits(option, minor) for option in options))
+            allowed = admitted or allowed
     return allowed
 
 
-def pin_below(sources: Sequence[Source], package: str, version: str) -> Span | None:
-    """Where a file confines the package to releases below `version`."""
-    limit = _release(version)
+def is_below(sources: Sequence[Source], installed: Mapping[str, str], package: str, version: str) -> bool:
+    """By the installed release of the package, else by whether a file confines it to releases below `version`."""
+    limit = Version(version)
+    with contextlib.suppress(KeyError, InvalidVersion):
+        return Version(Version(installed[canonicalize_name(package)]).base_version) < limit
     for source in sources:
-        mentions = list(_requirements(source, package))
         # Several mentions are alternatives, chosen by markers or extras.
-        if mentions and all(_stays_below(mention["versions"] or "", limit) for mention in mentions):
-            return source.span_of(mentions[0].start("name"), mentions[0].start() + len(mentions[0][0].rstrip()))
-    return None
+        options = [
+            option for found in _requirements(source, package) for option in _alternatives(found["versions"] or "")
+        ]
+        if options and all(_stays_below(option, limit) for option in options):
+            return True
+    return False
 
 
 def _python_constraints(source: Source) -> Iterator[str]:
@@ -80,43 +83,37 @@ def _requirements(source: Source, package: str) -> Iterator[re.Match[str]]:
                 yield found
 
 
-def _release(text: str) -> _Release:
-    numbers = tuple(int(part) for part in text.split(".")[:4])
-    return numbers + (0,) * (4 - len(numbers))
-
-
-def _ranges(constraint: str) -> Iterator[tuple[str, _Release, _Release | None]]:
-    """Each clause of a pip, conda or Poetry constraint as its operator and the range from `low` to below `high`."""
+def _alternatives(constraint: str) -> list[SpecifierSet]:
+    """A constraint of pip, conda or Poetry in pip's terms. What cannot be read constrains nothing."""
     # conda's third field is a build string: `pytorch=1.7.1=py3.8_0`.
-    for operator, number, star in re.findall(_CLAUSE, re.sub(r"(?<=[\w*])=[^=].*", "", constraint)):
-        parts = [int(part) for part in number.split(".")][:4]
-        low = _release(number)
-        if operator == "~=":
-            fixed = max(len(parts) - 1, 1)
-        elif operator == "^":
-            fixed = next((index + 1 for index, part in enumerate(parts) if part), len(parts))
-        elif operator == "~":
-            fixed = min(len(parts), 2)
-        else:
-            fixed = len(parts) if star or operator in ("=", "") else 4
-        after = (*low[: fixed - 1], low[fixed - 1] + 1, *(0,) * (4 - fixed))
-        bounds = {"<": ((), low), "<=": ((), after), ">": (after, None), ">=": (low, None)}
-        yield operator, *bounds.get(operator, (low, after))
+    options = (re.sub(r"(?<=[\w*])=[^=].*", "", option) for option in re.split(r"\|+", constraint))
+    try:
+        return [SpecifierSet(",".join(_for_pip(*found) for found in re.findall(_CLAUSE, one))) for one in options]
+    except InvalidSpecifier:
+        return [SpecifierSet()]
 
 
-def _stays_below(constraint: str, limit: _Release) -> bool:
-    return all(
-        any(operator != "!=" and high is not None and high <= limit for operator, _, high in _ranges(option))
-        for option in re.split(r"\|+", constraint)
-    )
+def _for_pip(operator: str, number: str, star: str) -> str:
+    release = Version(number).release
+    if operator in ("", "=") or (star and operator in ("==", "===")):
+        return f"=={number}.*"
+    if operator in ("^", "~"):
+        # Poetry's: `^` keeps the parts up to the first that is not 0, and `~` the first two.
+        kept = 2 if operator == "~" else next((count for count, part in enumerate(release, 1) if part), len(release))
+        return f">={number},=={'.'.join(map(str, release[:kept]))}.*"
+    return f"{operator}{number}{'.*' if star and operator == '!=' else ''}"
 
 
-def _admits_series(constraint: str, minor: Minor) -> bool:
-    first, beyond = (*minor, 0, 0), (minor[0], minor[1] + 1, 0, 0)
-    for operator, low, high in _ranges(constraint):
-        if operator == "!=":
-            if high is not None and low <= first and beyond <= high:
-                return False
-        elif low >= beyond or (high is not None and high <= first):
-            return False
-    return True
+def _named(clause: Specifier) -> Version:
+    return Version(clause.version.removesuffix(".*"))
+
+
+def _stays_below(option: SpecifierSet, limit: Version) -> bool:
+    bounds = (clause for clause in option if clause.operator not in ("!=", ">", ">="))
+    return any(_named(clause) <= limit and limit not in clause for clause in bounds)
+
+
+def _admits(option: SpecifierSet, minor: Minor) -> bool:
+    """Whether some release of this series fits: its first, a late one, or one that the constraint names."""
+    named = [version for version in map(_named, option) if version.release[:2] == minor]
+    return any(version in option for version in (*(Version("{}.{}.{}".format(*minor, n)) for n in (0, 99)), *named))

@@ -46,7 +46,7 @@ class Run(NamedTuple):
 def isolated(tmp_path, monkeypatch):
     """Each test has an empty working folder and cache, and sees no CI service."""
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "MPLINT_")) or name in ("FORCE_COLOR", "NO_COLOR", "CI_PROJECT_DIR"):
+        if name.startswith(("GITHUB_", "MPLINT_", "CI_", "CONDA_", "VIRTUAL_ENV", "FORCE_COLOR", "NO_COLOR")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MPLINT_CACHE_DIR", str(tmp_path / "cache"))
     (tmp_path / "work").mkdir()

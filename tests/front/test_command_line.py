@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mplint
-from mplint.base.catalogue import rules
+from mplint.base.catalogue import all_rules
 
 CLOSURE, LAMBDA = "lib/tasks.py:2:9 MP101", "quick.py:5:24 MP102"
 LOADER = "from torch.utils.data import DataLoader\n\ndef load(rows):\n    return DataLoader(rows, num_workers=2)\n"
@@ -167,7 +167,7 @@ def test_explain(cli):
     text = cli("explain", "mp101").out
     assert re.findall(r"(?m)^## (.*)", text) == ["Why it fails", "Bad", "Good", "Not reported", "Fix"]
     assert cli("explain", "nested-function").out == text
-    assert [line.split()[0] for line in cli("explain").out.splitlines()] == list(rules())
+    assert [line.split()[0] for line in cli("explain").out.splitlines()] == list(all_rules())
 
 
 def test_python_api(sample):

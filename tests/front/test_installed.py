@@ -97,7 +97,7 @@ def test_pre_commit(sample, checkout, offline, tmp_path):
     output = run(*command, status=1, PRE_COMMIT_HOME=str(tmp_path / "pre-commit"), **offline)
     assert re.search(r"(?m)^mplint\.+Failed", output)
     assert "lib/tasks.py:2:9: MP101" in output
-    assert re.search(r"(?m)^mplint \(staged files\)\.+Passed", output)
+    assert re.search(r"(?m)^mplint \(staged files\)\.+Failed", output)
 
 
 WORKFLOW = """\

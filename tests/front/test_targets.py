@@ -36,7 +36,8 @@ def test_declared_systems(write, name, text, declared):
         ({"setup.cfg": "[mypy]\npython_version = 3.9\n[options]\npython_requires = >=3.8"}, "Python 3.8+"),
         ({"setup.py": "setup(name='a', python_requires='>3.7,!=3.7.*')"}, "Python 3.8+"),
         ({"Pipfile": '[requires]\npython_version = "3.9"'}, "Python 3.9"),
-        ({".python-version": "3.11.7\n", "setup.py": "setup(python_requires='>=3.8')"}, "Python 3.11"),
+        ({".python-version": "3.11.7\n", "setup.py": "setup(python_requires='>=3.8')"}, "Python 3.8+"),
+        ({".python-version": "3.11.7\n"}, "Python 3.11"),
         ({".python-version": "3.8\n", "setup.py": "setup(python_requires='>=3.10')"}, "Python 3.10+"),
         ({"environment.yml": "dependencies:\n  - python-dateutil=2.8\n  - python=3.8.5=h7_1"}, "Python 3.8"),
     ],
@@ -52,32 +53,39 @@ def test_allows_and_requires_python(write):
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "row"),
+    ("name", "text", "is_below"),
     [
-        ("requirements.txt", "numpy\ntorch==1.8.1+cu111\n", 2),
-        ("requirements.txt", "numpy\r\nTorch [x] >=1.4, <1.9  # old\r\n".encode("utf-16"), 2),
-        ("Requirements.TXT", "torch==1.8", 1),
-        ("requirements/base.txt", "torch~=1.8.0", 1),
-        ("requirements.txt", "torch~=1.8", None),
-        ("requirements.txt", "torch<=1.9", None),
-        ("requirements.txt", "torch>=1.4", None),
-        ("requirements.txt", "torch==1.10.0", None),
-        ("requirements.txt", "# torch==1.4\ntorchvision==0.5\ntorch-geometric==1.4\ntorch", None),
-        ("requirements.txt", "torch==1.4; python_version<'3.7'\ntorch==2.0; python_version>='3.7'", None),
-        ("docs/requirements.txt", "torch==1.4", None),
-        ("pyproject.toml", '[project]\ndependencies = ["torch==1.8.*"]', 2),
-        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = { version = "~1.8", source = "x" }', 2),
-        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "^1.8"', None),
-        ("setup.cfg", "[options]\ninstall_requires =\n    torch<1.7", 3),
-        ("uv.lock", '[[package]]\nname = "torch"\nversion = "1.7.1"', 2),
-        ("Pipfile.lock", '{"default": {"torch": {"hashes": [],\n"version": "==1.7.1"}}}', 1),
-        ("environment.yml", "dependencies:\n  - pytorch::pytorch=1.7.1=py3.8_cuda11", 2),
-        ("a-1.dist-info/METADATA", "Name: a\nRequires-Dist: torch (<1.9)", 2),
+        ("requirements.txt", "numpy\ntorch==1.8.1+cu111\n", True),
+        ("requirements.txt", "numpy\r\nTorch [x] >=1.4, <1.9  # old\r\n".encode("utf-16"), True),
+        ("Requirements.TXT", "torch==1.8", True),
+        ("requirements/base.txt", "torch~=1.8.0", True),
+        ("requirements.txt", "torch~=1.8", False),
+        ("requirements.txt", "torch<=1.9", False),
+        ("requirements.txt", "torch>=1.4", False),
+        ("requirements.txt", "torch==1.10.0", False),
+        ("requirements.txt", "# torch==1.4\ntorchvision==0.5\ntorch-geometric==1.4\ntorch", False),
+        ("requirements.txt", "torch==1.4; python_version<'3.7'\ntorch==2.0; python_version>='3.7'", False),
+        ("docs/requirements.txt", "torch==1.4", False),
+        ("pyproject.toml", '[project]\ndependencies = ["torch==1.8.*"]', True),
+        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = { version = "~1.8", source = "x" }', True),
+        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "^1.8"', False),
+        ("setup.cfg", "[options]\ninstall_requires =\n    torch<1.7", True),
+        ("uv.lock", '[[package]]\nname = "torch"\nversion = "1.7.1"', True),
+        ("Pipfile.lock", '{"default": {"torch": {"hashes": [],\n"version": "==1.7.1"}}}', True),
+        ("environment.yml", "dependencies:\n  - pytorch::pytorch=1.7.1=py3.8_cuda11", True),
+        ("a-1.dist-info/METADATA", "Name: a\nRequires-Dist: torch (<1.9)", True),
     ],
 )
-def test_pins_below(write, name, text, row):
-    span = open_project(write({name: text})).targets.pins_below("torch", "1.9")
-    assert (span and span.start.row) == row
+def test_pins_below(write, name, text, is_below):
+    assert open_project(write({name: text})).targets.pins_below("torch", "1.9") == is_below
+
+
+@pytest.mark.parametrize(
+    ("pin", "installed", "is_below"), [("", "1.8.1+cpu", True), ("<1.9", "1.9.0a0", False), ("<1.9", "odd", True)]
+)
+def test_the_installed_release_outranks_a_pin(write, pin, installed, is_below):
+    project = open_project(write({"requirements.txt": f"torch{pin}"})).with_installed({}, {"torch": installed})
+    assert project.targets.pins_below("torch", "1.9") == is_below
 
 
 PROGRAM = {

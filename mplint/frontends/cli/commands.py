@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import io
 import os
+import sys
 
-from mplint.base.settings import SettingsError
+from mplint.base.settings import Settings, SettingsError
 from mplint.driver.results import describe_fault
 from mplint.frontends.cli import console
 from mplint.frontends.cli.arguments import parse
-from mplint.frontends.cli.check import run_check
-from mplint.frontends.cli.inputs import effort_for, read_stdin, scopes_for
+from mplint.frontends.cli.check import refuse_conflicts, run_check
+from mplint.frontends.cli.inputs import adjuster, effort_for, read_stdin, scopes_for
 
 
 def run_command(arguments: list[str]) -> int:
     try:
-        options = parse(arguments)
-        return {"check": run_check, "crossings": _crossings, "explain": _explain}[options.command](options)
+        options = parse(["check", *arguments] if _means_the_server_folder(arguments) else arguments)
+        return {"check": _check, "crossings": _crossings, "explain": _explain, "server": _serve}[options.command](
+            options
+        )
     except SettingsError as error:
         console.complain("error", str(error))
     except Exception as error:
@@ -29,8 +33,40 @@ def run_command(arguments: list[str]) -> int:
     return 2
 
 
+def _means_the_server_folder(arguments: list[str]) -> bool:
+    """Many projects have a folder of that name. `mplint server` checks it unless an editor is talking."""
+    if arguments[:1] != ["server"] or not os.path.lexists("server"):
+        return False
+    stdin = sys.stdin and sys.stdin.buffer
+    return not isinstance(stdin, io.BufferedReader) or stdin.isatty() or not stdin.peek(1).startswith(b"C")
+
+
+def _check(options: argparse.Namespace) -> int:
+    refuse_conflicts(options)
+    if options.watch:
+        from mplint.frontends.cli.watch import run_watch
+
+        run_watch(options)
+    return run_check(options)
+
+
+def _serve(options: argparse.Namespace) -> int:
+    from importlib.util import find_spec
+
+    if not find_spec("pygls"):
+        raise SettingsError("the language server needs pygls: install mplint with the extra, as `mplint[server]`")
+    from mplint.driver.session import Session
+    from mplint.frontends.server import serve
+
+    adjuster(options)(Settings())  # A wrong option is an error now, and not at each keystroke.
+    # Forking beside the server's threads is not safe.
+    effort = dataclasses.replace(effort_for(options, None), jobs=1)
+    return serve(Session(adjuster(options), effort, force_exclude=True))
+
+
 def _crossings(options: argparse.Namespace) -> int:
     from mplint.driver.analysis import list_crossings
+    from mplint.driver.dependencies import find_dependencies
     from mplint.report import crossings
 
     reports = []
@@ -38,8 +74,11 @@ def _crossings(options: argparse.Namespace) -> int:
     with console.progress() as progress:
         effort = effort_for(options, progress)
         for scope in scopes_for(options, stdin):
-            found = list_crossings(scope.project, jobs=effort.jobs, store=effort.store, exhaustive=effort.exhaustive)
-            asked = [crossing for crossing in found.crossings if scope.covers(crossing.span.path)]
+            project = find_dependencies(scope.project, effort.store).added_to(scope.project)
+            found = list_crossings(project, jobs=effort.jobs, store=effort.store, exhaustive=effort.exhaustive)
+            asked = [
+                one for one in found.crossings if scope.covers(one.span.path) or one.span.path in project.installed
+            ]
             limits = [limit for limit in found.limits if scope.covers(limit.span.path)]
             reports.append(dataclasses.replace(found, crossings=asked, limits=limits))
     as_json = options.output_format == "json"
@@ -49,7 +88,6 @@ def _crossings(options: argparse.Namespace) -> int:
 
 
 def _explain(options: argparse.Namespace) -> int:
-    from mplint.report.explain import documentation, find_rule, overview
+    from mplint.frontends.cli.explain import run_explain
 
-    console.emit("\n".join(documentation(find_rule(word)) for word in options.paths) or overview())
-    return 0
+    return run_explain(options)

@@ -57,14 +57,14 @@ def wants_colour(choice: str) -> bool:
         return choice == "always"
     if os.environ.get("NO_COLOR"):
         return False
-    return bool(os.environ.get("FORCE_COLOR")) or (_is_terminal(sys.stdout) and _understands_escapes())
+    return bool(os.environ.get("FORCE_COLOR")) or (is_terminal(sys.stdout) and _understands_escapes())
 
 
 @contextlib.contextmanager
 def progress() -> Iterator[Callable[[str], None] | None]:
     """A function to tell the present step to. On a terminal it shows once the run has lasted a second."""
     # Some CI runners give a terminal, and miss an annotation that follows the progress line.
-    if not _is_terminal(sys.stderr) or os.environ.get("CI"):
+    if not is_terminal(sys.stderr) or os.environ.get("CI"):
         yield None
         return
     import threading
@@ -94,7 +94,7 @@ def progress() -> Iterator[Callable[[str], None] | None]:
         thread.join()
 
 
-def _is_terminal(stream: TextIO | None) -> bool:
+def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 

@@ -9,13 +9,19 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from mplint.base.reading import MAX_FILE_BYTES, MEBIBYTE
-from mplint.base.settings import Settings, SettingsError
+from mplint.base.reading import MAX_FILE_BYTES, MEBIBYTE, parse_toml
+from mplint.base.settings import Settings, SettingsError, read_settings
 from mplint.driver.cache import open_store
 from mplint.driver.results import Effort, default_jobs
 from mplint.workspace.discovery import Scope, discover
 from mplint.workspace.notebook import MAX_NOTEBOOK_BYTES
 from mplint.workspace.roots import absolute
+
+#: The options that stand for the settings of the same names.
+_SETTINGS = {
+    *("select", "extend_select", "ignore", "exclude", "platforms", "target_version", "baseline", "python"),
+    *("read_installed", "output_format", "unsafe_fixes", "fail_on"),
+}
 
 
 def read_stdin(options: argparse.Namespace) -> dict[Path, bytes]:
@@ -35,19 +41,42 @@ def read_stdin(options: argparse.Namespace) -> dict[Path, bytes]:
 
 
 def scopes_for(options: argparse.Namespace, stdin: dict[Path, bytes]) -> list[Scope]:
-    def adjust(settings: Settings) -> Settings:
-        return settings.overridden(
-            select=options.select,
-            ignore=options.ignore,
-            exclude=options.exclude,
-            platforms=options.platform,
-            baseline=absolute(options.baseline) if options.baseline else None,
-            python=_python(options.python) if options.python else None,
-            read_installed=options.read_installed,
-        )
+    paths = [*stdin] or named_paths(options)
+    return discover(paths, adjuster(options), force_exclude=options.force_exclude, overlay=stdin)
 
-    paths = [path for word in options.paths for path in _expanded(word)]
-    return discover([*stdin] or paths or ["."], adjust, force_exclude=options.force_exclude, overlay=stdin)
+
+def named_paths(options: argparse.Namespace) -> list[str]:
+    return [path for word in options.paths for path in _expanded(word)] or ["."]
+
+
+def adjuster(options: argparse.Namespace) -> Callable[[Settings], Settings]:
+    """What puts the options over a project's settings."""
+    given = {key: value for key, value in vars(options).items() if key in _SETTINGS and value is not None}
+    if given.pop("baseline", None):
+        given["baseline"] = absolute(options.baseline)
+    if given.pop("python", None):
+        given["python"] = _python(options.python)
+    files = [word for word in options.config if "=" not in word or os.path.lexists(word)]
+    if len(files) > 1:
+        raise SettingsError("`--config` takes only one file")
+
+    def adjust(settings: Settings) -> Settings:
+        if files:
+            settings = _settings_in(files[0])
+        for assignment in (word for word in options.config if word not in files):
+            try:
+                settings = settings.updated(parse_toml(assignment), Path.cwd())
+            except ValueError:
+                raise SettingsError(f"`--config {assignment}` is neither a file nor `KEY = VALUE` in TOML") from None
+        return settings.overridden(**given)
+
+    return adjust
+
+
+def _settings_in(file: str) -> Settings:
+    if settings := read_settings(absolute(file)):
+        return settings
+    raise SettingsError(f"{file}: it has no section for mplint")
 
 
 def _python(word: str) -> Path:
