@@ -69,10 +69,10 @@ def describe_crossings(program: Program) -> CrossingsReport:
             by_site.setdefault((crossing.site, crossing.title), []).append(crossing)
     listed = [_describe(program, crossings) for crossings in by_site.values()]
     listed.sort(key=lambda crossing: (crossing.span.path, crossing.span.start))
-    return CrossingsReport(listed, _limits(program))
+    return CrossingsReport(listed, limits_reached(program))
 
 
-def _limits(program: Program) -> list[Limit]:
+def limits_reached(program: Program) -> list[Limit]:
     flow = program.flow
     notes = dict(flow.search.cut_short)
     notes.update((origin, "this value has too many uses to follow them all") for origin in flow.uses.cut_short)

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import importlib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from mplint.base.catalogue import rules
-from mplint.base.finding import Finding, Span
+from mplint.base.finding import Finding
 from mplint.base.settings import SettingsError
-from mplint.crossings.listing import CrossingsReport, describe_crossings
+from mplint.crossings.listing import CrossingsReport, describe_crossings, limits_reached
 from mplint.crossings.program import Program
+from mplint.driver.merging import distinct
 from mplint.driver.relocation import relocated
 from mplint.models.registry import Registry
 from mplint.syntax.codebase import Codebase, Store
 from mplint.syntax.stack import with_deep_stack
+from mplint.workspace.parts import parts_of
+from mplint.workspace.relevance import may_have_findings
 from mplint.workspace.tree import Project
 
-__all__ = ["AnalysisError", "CrossingsReport", "analyse", "list_crossings"]
+__all__ = ["AnalysisError", "CrossingsReport", "analyse", "examine", "list_crossings"]
 
 T = TypeVar("T")
 _UNREADABLE = "MP001"
@@ -33,6 +37,12 @@ class AnalysisError(Exception):
         self.path = path
 
 
+class Outcome(NamedTuple):
+    findings: list[Finding]
+    #: How many places a work limit kept from being analysed in full.
+    undecided: int
+
+
 def analyse(
     project: Project,
     codes: Collection[str],
@@ -43,16 +53,28 @@ def analyse(
     progress: Callable[[str], None] | None = None,
 ) -> list[Finding]:
     """The findings of the whole project, one for each place and rule."""
+    parts = [part for part in parts_of(project) if exhaustive or may_have_findings(part)]
+    outcomes = [examine(part, codes, jobs, store, exhaustive, progress) for part in parts]
+    return distinct(finding for outcome in outcomes for finding in outcome.findings)
 
-    def run(program: Program) -> list[Finding]:
-        found: dict[tuple[Span, str], Finding] = {}
-        for finding in _findings(program, codes):
-            found.setdefault((finding.span, finding.code), finding)
-        broken = {span.path for span, code in found if code == _UNREADABLE and span.cell is None}
-        kept = (f for f in found.values() if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken))
-        return sorted(kept, key=lambda f: (f.span.path, f.span.cell or 0, f.span.start, f.code))
 
-    return _with_program(run, project, jobs, store, exhaustive, progress)
+def examine(
+    part: Project,
+    codes: Collection[str],
+    jobs: int,
+    store: Store | None,
+    exhaustive: bool,
+    progress: Callable[[str], None] | None,
+) -> Outcome:
+    """One part of a project."""
+
+    def run(program: Program) -> Outcome:
+        found = distinct(_findings(program, codes))
+        broken = {f.span.path for f in found if f.code == _UNREADABLE and f.span.cell is None}
+        kept = [f for f in found if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken)]
+        return Outcome(kept, len(limits_reached(program)))
+
+    return _with_program(run, part, jobs, store, exhaustive, progress)
 
 
 def _findings(program: Program, codes: Collection[str]) -> Iterator[Finding]:
@@ -71,7 +93,17 @@ def list_crossings(
         list(_findings(program, rules()))  # for the limits that a check runs into
         return describe_crossings(program)
 
-    return _with_program(run, project, jobs, store, exhaustive, None)
+    reports = [_with_program(run, part, jobs, store, exhaustive, None) for part in parts_of(project)]
+    listed = dict.fromkeys(crossing for report in reports for crossing in report.crossings)
+    return CrossingsReport(
+        sorted(listed, key=lambda crossing: (crossing.span.path, crossing.span.start)),
+        [limit for report in reports for limit in report.limits],
+    )
+
+
+@functools.cache
+def _bundled() -> Registry:
+    return Registry()
 
 
 def _with_program(
@@ -82,7 +114,8 @@ def _with_program(
     exhaustive: bool,
     progress: Callable[[str], None] | None,
 ) -> T:
-    registry = Registry(project.settings.boundaries, str(project.settings.path or "settings"))
+    settings = project.settings
+    registry = Registry(settings.boundaries, str(settings.path or "settings")) if settings.boundaries else _bundled()
     code = Codebase(project, jobs, store, progress)
 
     def run() -> T:

@@ -14,6 +14,7 @@ from typing import Any
 
 from mplint.base.finding import Edit, Finding, Fix, Position, Span, Step
 from mplint.driver.cache import Store
+from mplint.driver.merging import distinct
 from mplint.workspace.relevance import may_have_findings
 from mplint.workspace.source import SourceError
 from mplint.workspace.tree import Project
@@ -38,6 +39,8 @@ class Analysis:
     #: Configs that look relevant and cannot be parsed. They warn, since a template or a data file may be meant.
     skipped_configs: list[Finding]
     targets: str
+    #: How many places a work limit kept from being analysed in full.
+    undecided: int = 0
 
 
 class Results:
@@ -52,16 +55,7 @@ class Results:
             return self._analyse()
         if cached := self._recall("findings", self._inputs):
             return _decode_analysis(cached)
-        from mplint.driver import edits
-
-        earlier = self._recall("footprint", self._surroundings)
-        if earlier and edits.are_harmless(self.project, self._digests, earlier["footprint"]):
-            analysis = _decode_analysis(earlier["analysis"])
-        else:
-            analysis = self._analyse()
-            if self.project.footprint.sizes:  # the engine has run
-                footprint = edits.record(self.project, self._digests)
-                self._remember("footprint", self._surroundings, {"analysis": analysis, "footprint": footprint})
+        analysis = self._analyse()
         self._remember("findings", self._inputs, analysis)
         return analysis
 
@@ -78,20 +72,9 @@ class Results:
         return fixable
 
     def _analyse(self) -> Analysis:
-        project, effort = self.project, self._effort
-        codes = project.settings.codes
-        findings: list[Finding] = []
-        if effort.exhaustive or may_have_findings(project):
-            from mplint.driver.analysis import analyse
-
-            findings = analyse(
-                project,
-                codes,
-                jobs=effort.jobs,
-                store=effort.store,
-                exhaustive=effort.exhaustive,
-                progress=effort.progress,
-            )
+        project, codes = self.project, self.project.settings.codes
+        outcomes = self._outcomes()
+        findings = distinct(finding for found, _ in outcomes for finding in found)
         if UNREADABLE in codes:
             # The engine only meets files that mention something; one that cannot be read mentions nothing.
             errors = [*filter(None, map(project.problem, project.code_files))]
@@ -99,7 +82,34 @@ class Results:
             paths = {error.path for error in errors}
             findings = [found for found in findings if found.span.path not in paths] + [*map(unreadable, errors)]
         skipped = sorted(map(unreadable, project.configs.problems.values()), key=order)
-        return Analysis(sorted(findings, key=order), skipped, project.targets.describe())
+        undecided = sum(count for _, count in outcomes)
+        return Analysis(sorted(findings, key=order), skipped, project.targets.describe(), undecided)
+
+    def _outcomes(self) -> list[tuple[list[Finding], int]]:
+        """The findings and the undecided places of each part. One that no edit has touched is not analysed again."""
+        from mplint.driver import edits
+        from mplint.workspace.parts import parts_of
+
+        effort = self._effort
+        earlier = (self._recall("parts", self._surroundings) if self._store else None) or {}
+        outcomes, records = [], {}
+        for part in parts_of(self.project):
+            name = hashlib.sha256(ascii([*map(str, part.code_files)]).encode()).hexdigest()
+            record = earlier.get(name)
+            if record and edits.are_harmless(part, self._digests, record["footprint"]):
+                outcomes.append((_decode(record["findings"]), record["undecided"]))
+                records[name] = record
+            elif effort.exhaustive or may_have_findings(part):
+                from mplint.driver.analysis import examine
+
+                codes = part.settings.codes
+                outcome = examine(part, codes, effort.jobs, effort.store, effort.exhaustive, effort.progress)
+                outcomes.append(outcome)
+                if self._store:
+                    records[name] = {**outcome._asdict(), "footprint": edits.record(part, self._digests)}
+        if self._store and records != earlier:
+            self._remember("parts", self._surroundings, records)
+        return outcomes
 
     def _recall(self, kind: str, wanted: str) -> Any:
         entry = self._store and self._store.get(self._key(kind))
@@ -130,17 +140,18 @@ class Results:
 
     @functools.cached_property
     def _surroundings(self) -> str:
-        """A digest of everything but the contents of the code files."""
+        """A digest of everything but the code files."""
         project = self.project
         others = [
             [(str(p), self._digests[p]) for p in files] for files in (project.other_files, project.metadata_files)
         ]
-        listed = sorted(project.listing.closed.items()), [*map(str, project.code_files)], others, project.releases
+        listed = sorted(project.listing.closed.items()), others, project.releases
         return hashlib.sha256(ascii(listed).encode()).hexdigest()
 
     @functools.cached_property
     def _inputs(self) -> str:
-        return hashlib.sha256(" ".join([self._surroundings, *self._digests.values()]).encode()).hexdigest()
+        listed = self._surroundings, [*map(str, self._digests)], [*self._digests.values()]
+        return hashlib.sha256(ascii(listed).encode()).hexdigest()
 
 
 def default_jobs() -> int:
@@ -185,7 +196,9 @@ def _encode(value: object) -> bytes:
 
 
 def _decode_analysis(stored: dict[str, Any]) -> Analysis:
-    return Analysis(_decode(stored["findings"]), _decode(stored["skipped_configs"]), stored["targets"])
+    return Analysis(
+        _decode(stored["findings"]), _decode(stored["skipped_configs"]), stored["targets"], stored["undecided"]
+    )
 
 
 def _decode(rows: list[dict[str, Any]]) -> list[Finding]:

@@ -15,7 +15,9 @@ def imported_names(data: bytes, packages: Collection[bytes]) -> set[str]:
     """The dotted names within these packages that the code may use. Comments and strings can add to them."""
     aliases: dict[str, set[str]] = {}
     starred = set()
-    for statement in _imports(data, packages):
+    for statement in import_statements(data, packages):
+        if isinstance(statement, ast.ImportFrom) and statement.level:
+            continue
         module = statement.module if isinstance(statement, ast.ImportFrom) else None
         for alias in statement.names:
             name = f"{module}.{alias.name}" if module else alias.name
@@ -38,15 +40,15 @@ def imported_names(data: bytes, packages: Collection[bytes]) -> set[str]:
     return found
 
 
-def _imports(data: bytes, packages: Collection[bytes]) -> Iterator[ast.Import | ast.ImportFrom]:
-    """The absolute imports whose first line names one of the packages."""
+def import_statements(data: bytes, packages: Collection[bytes]) -> Iterator[ast.Import | ast.ImportFrom]:
+    """The imports whose first line names one of the packages. The empty name stands for relative ones."""
     at = data.find(b"import ")
     while at >= 0:
         start = data.rfind(b"\n", 0, at) + 1
         end = data.find(b"\n", at) + 1 or len(data)
         if any(word.partition(b".")[0] in packages for word in data[start:end].translate(_DOTTED).split()):
             for node in ast.walk(_statement(data, start, end)):
-                if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.level):
+                if isinstance(node, ast.Import | ast.ImportFrom):
                     yield node
         at = data.find(b"import ", end)
 

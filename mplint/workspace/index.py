@@ -29,6 +29,8 @@ _STAND_IN = "ZQ_JX"
 _CONTEXT_BYTES = 160
 #: Past this many files, a search does not pay to tell code from comments.
 _MOST_FILES_TO_STRIP = 150
+#: So many words are sought one by one, before it pays to list all the words of every file.
+_FEW_WORDS = 3
 
 
 class WordIndex:
@@ -39,11 +41,7 @@ class WordIndex:
         self.footprint = footprint or Footprint()
         self.footprint.sizes = {path: len(data) for path, data in contents.items()}
         self.total_bytes = rough_size(sum(map(len, contents.values())))
-        files: defaultdict[bytes, list[Path]] = defaultdict(list)
-        for path, data in self._data.items():
-            lists = map(files.__getitem__, set(data.translate(_SEPARATORS).split()))
-            deque(map(list.append, lists, itertools.repeat(path)), maxlen=0)  # the loop, run in C
-        self._files = files
+        self._scanned: dict[bytes, list[Path]] = {}
         self._outside_stores: dict[str, bool] = {}
         self._sets: dict[str, frozenset[Path]] = {}
         self._code: dict[Path, bytes] = {}
@@ -78,9 +76,20 @@ class WordIndex:
         return len(self._data[path])
 
     def files(self, word: str) -> list[Path]:
-        found = self._files.get(word.encode(errors="replace"), [])
+        encoded = word.encode(errors="replace")
+        if encoded not in self._scanned and len(self._scanned) < _FEW_WORDS:
+            self._scanned[encoded] = [path for path, data in self._data.items() if _has_word(data, encoded)]
+        found = self._scanned[encoded] if encoded in self._scanned else self._files.get(encoded, [])
         self.footprint.of_all(("word", word, ""), found)
         return found
+
+    @functools.cached_property
+    def _files(self) -> dict[bytes, list[Path]]:
+        files: defaultdict[bytes, list[Path]] = defaultdict(list)
+        for path, data in self._data.items():
+            lists = map(files.__getitem__, set(data.translate(_SEPARATORS).split()))
+            deque(map(list.append, lists, itertools.repeat(path)), maxlen=0)  # the loop, run in C
+        return files
 
     def file_set(self, word: str) -> frozenset[Path]:
         if word not in self._sets:
@@ -190,6 +199,13 @@ class WordIndex:
                     found[path, subclass] = None
                     names += [] if subclass in names else [subclass]
         return list(self._descendants[name])
+
+
+def _has_word(data: bytes, word: bytes) -> bool:
+    at = data.find(word) if word else -1
+    while at >= 0 and data[max(at - 1, 0) : at + len(word) + 1].translate(_SEPARATORS).strip() != word:
+        at = data.find(word, at + 1)
+    return at >= 0
 
 
 def rough_size(size: int) -> int:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from pathlib import Path
 
 from mplint.workspace.tree import Project
 
@@ -12,13 +14,11 @@ TRIGGERS = re.compile(
     rb"multiprocess|concurrent|fork|is_alive|num_proc|scheduler|torch|lightning|transformers|datasets|accelerate|monai"
     rb"|tqdm|joblib|pathos|pebble|mpire|gym|stable_baselines3|mmcv|mmengine|dask|distributed|\bray\b"
 )
-#: Above this, the engine's own index is the quicker test.
-_MOST_FILES = 50
+
+
+def may_start_processes(project: Project, files: Collection[Path]) -> bool:
+    return bool(project.settings.boundaries) or any(TRIGGERS.search(project.unrecorded_data(path)) for path in files)
 
 
 def may_have_findings(project: Project) -> bool:
-    if project.settings.boundaries or len(project.code_files) + len(project.other_files) > _MOST_FILES:
-        return True
-    return any(TRIGGERS.search(project.unrecorded_data(path)) for path in project.code_files) or any(
-        b"worker" in project.data(path).lower() for path in project.other_files
-    )
+    return may_start_processes(project, project.code_files) or bool(project.worker_settings)

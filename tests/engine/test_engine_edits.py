@@ -43,7 +43,7 @@ def test_a_harmless_edit_is_not_analysed(root, text, monkeypatch):
     (root / "main.py").write_text(FAULTY[1])
     before = mplint.check(root)
     (root / "other.py").write_text(text)
-    monkeypatch.setattr(analysis, "analyse", None)
+    monkeypatch.setattr(analysis, "examine", None)
     assert mplint.check(root) == before
     assert [finding.code for finding in before] == ["MP102"]
 
@@ -75,10 +75,11 @@ def test_cached_equals_fresh_in_a_large_project(root, seed):
         assert mplint.check(root) == mplint.check(root, cache=False)
 
 
-def test_a_file_that_was_too_large_to_read_and_shrinks(root):
-    (root / "weights.py").write_text("# " + "padding " * 70_000)
-    # The project keeps its size, so only this file's own size can tell.
-    for padding, count in ((16_000, 0), (0, 1)):
-        (root / "other.py").write_text(FAULTY[1] + "# " + "padding " * padding)
-        (root / "notes.py").write_text("# " + "padding " * (16_000 - padding))
-        assert len(mplint.check(root)) == count
+def test_only_the_part_that_was_edited_is_analysed_again(root, monkeypatch):
+    (root / "main.py").write_text(FAULTY[1])
+    mplint.check(root)
+    examined, examine = [], analysis.examine
+    monkeypatch.setattr(analysis, "examine", lambda part, *rest: examined.append(part) or examine(part, *rest))
+    (root / "feed.py").write_text(FILES["feed.py"].replace("return list", "return lambda batch: batch"))
+    assert [finding.span.path.name for finding in mplint.check(root)] == ["feed.py", "main.py"]
+    assert [[path.name for path in part.code_files] for part in examined] == [["feed.py"]]

@@ -84,7 +84,7 @@ def test_demand_driven_equals_exhaustive(make_project):
 )
 def test_two_jobs_equal_one(program, helps, make_project, monkeypatch):
     files, codes = scripts(12, padding="# " + "padding " * 4_000 + "\n")
-    project = make_project(files)
+    project = make_project({**files, "all.py": "".join(f"import job{n:02}.main\n" for n in range(12))})
     serial = analyse(project, list(rules()))
     started, replies = [], []
     popen, take = subprocess.Popen, workers.Workers.take
