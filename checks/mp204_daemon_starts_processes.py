@@ -32,7 +32,7 @@ def check(program: Program) -> Iterator[Finding]:
             for inner in program.discovery.started_at(site, frame):
                 if (inner.boundary.method == "multiprocess") != (outer.boundary.method == "multiprocess"):
                     continue
-                if _adapts_to_process(program, inner.site):
+                if inner.boundary.adapts_to_daemon or _adapts_to_process(program, inner.site):
                     continue
                 worlds = {setting.world for setting in inner.settings}
                 if settings := [s for s in program.where_run(outer, site, frame) if s.world in worlds]:

@@ -13,6 +13,7 @@ a single worker; the global state in a DataLoader from torch 1.9 on; the `random
 None: how the seed should follow from the worker is the author's choice.
 """
 
+import itertools
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
@@ -64,17 +65,17 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
     traces, code = program.traces, program.worker_code(crossing)
     if crossing.is_presumed or (crossing.boundary.datasets and not program.targets.pins_below("torch", "1.9")):
         return
-    for call, frame in code.nodes(Op.CALL):
-        if call.parts[0].text in program.names("draws") and program.is_call_of(
-            call, frame, *program.names("global-draws")
-        ):
+    lists = {"numpy": "global-draws"} | ({} if crossing.boundary.datasets else {"torch": "torch-draws"})
+    for (call, frame), (library, key) in itertools.product(code.nodes(Op.CALL), lists.items()):
+        is_draw = call.parts[0].text in program.models.registry.words(key) and not call.keyword("generator")
+        if is_draw and program.is_call_of(call, frame, *program.names(key)):
             forks = program.where_run(crossing, call, frame, FORK)
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:
                 yield traces.finding(
                     call,
-                    f"every forked worker of {traces.name(crossing)} inherits numpy's global random state "
+                    f"every forked worker of {traces.name(crossing)} inherits {library}'s global random state "
                     "and draws the same numbers here {fails}",
-                    advice="seed numpy in each worker, or give each task a generator of its own",
+                    advice=f"seed {library} in each worker, or give each task a generator of its own",
                     crossing=crossing,
                     fails=settings,
                     notes=[traces.of_start(crossing), *traces.of_calls(code.way_to(frame))],

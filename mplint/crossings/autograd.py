@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mplint.flow.values import Frame, Hop, Instance, Tensor, Trail, creation
+from mplint.flow.values import Caller, Frame, Hop, Instance, Tensor, Trail, creation
 from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ class Autograd:
         if frame not in self._enabled:
             self._enabled[frame] = False  # a cycle turns nothing on
             calls = self._program.order.calls_into(frame) if depth < _MAX_CALLERS_DEPTH else []
-            is_entry = not calls and scope.name not in self._program.names("no-grad-hooks")
+            is_entry = not calls
+            if scope.name in self._program.names("no-grad-hooks"):
+                is_entry, calls = False, [call for call in calls if call.by is Caller.CODE]
             self._enabled[frame] = is_entry or any(self._is_enabled(call.site, call.frame, depth + 1) for call in calls)
         return self._enabled[frame]
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from mplint.crossings.hooks import attached
+from mplint.crossings.norms import may_be_undone
 from mplint.crossings.state import pickled_state
 from mplint.crossings.worlds import Setting
 from mplint.flow.arguments import removed_keys
@@ -149,6 +151,8 @@ class Contents:
 
     def _possible(self, edge: Edge, sent: Sent) -> list[Setting]:
         crossing, program = sent.crossing, self._program
+        if may_be_undone(program, edge.value, crossing):
+            return []
         allows = program.conditions.allows_trail
         settings = [s for s in sent.settings if allows(edge.trail, crossing.assumptions(s.world), crossing.moments)]
         for hop in edge.trail.hops() if edge.trail and settings and not sent.payload.returned else ():
@@ -229,6 +233,7 @@ class Contents:
             if name not in dropped:
                 yield f".{name}", flow.attributes.stored(holder, name)
         yield from self._registered(holder)
+        yield from attached(self._program, holder) if "trainer" not in dropped else ()
 
     def _registered(self, holder: Instance | Object) -> Iterator[tuple[str, Values]]:
         """What a library's method, such as `register_forward_hook`, has made the object keep."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,7 +14,6 @@ from mplint.flow.values import (
     UNKNOWN,
     Caller,
     Constant,
-    External,
     Frame,
     Hop,
     Instance,
@@ -29,6 +27,7 @@ from mplint.flow.values import (
 )
 from mplint.models.library import is_absent
 from mplint.models.paths import Use
+from mplint.models.patterns import matches
 from mplint.models.schema import Boundary
 from mplint.syntax.facts import Literal, Node, Op
 
@@ -79,7 +78,11 @@ class Crossing:
             return owner if subject or is_titled or self.api.count(".") > 2 else self.api
         method = self.site.parts[0].text
         names = [name.removeprefix("*.") for name in boundary.call]
-        return owner if names == ["__call__"] else f"{owner}.{method if method in names else names[0]}"
+        return (
+            owner
+            if names == ["__call__"] or self.site.op is not Op.CALL
+            else f"{owner}.{method if method in names else names[0]}"
+        )
 
     def at(self, path: str) -> Values:
         with self.program.flow.search.essential():
@@ -100,16 +103,11 @@ class Crossing:
         values = [
             v for v, trail in self.at(path).items() if self.program.conditions.allows_trail(trail, given, [self.site])
         ]
-        for value in values or [MISSING]:
-            text = value.value if isinstance(value, Constant) else value.name if isinstance(value, External) else ...
-            yield any(
-                not is_absent(value) if pattern == "*" else text == pattern or _is_match(text, pattern)
-                for pattern in patterns
-            )
+        return (matches(value, patterns) for value in values or [MISSING])
 
     @functools.cached_property
     def serializer(self) -> str:
-        return "dill" if self._is_set(self.boundary.dill_if) else self.boundary.serializer
+        return "dill" if self.is_set(self.boundary.dill_if) else self.boundary.serializer
 
     @functools.cached_property
     def is_daemon(self) -> bool:
@@ -119,7 +117,7 @@ class Crossing:
         ):
             return False  # the usual way to make a pool whose workers may have children
         if isinstance(daemon, str):
-            return self._is_set(daemon)
+            return self.is_set(daemon)
         values = self.at(self.boundary.unless_daemon)
         return daemon and all(is_absent(value) or (isinstance(value, Constant) and value.value) for value in values)
 
@@ -133,7 +131,7 @@ class Crossing:
     def is_batched(self) -> bool:
         return not any(isinstance(size, Constant) and size.value is None for size in self.at("batch_size"))
 
-    def _is_set(self, path: str) -> bool:
+    def is_set(self, path: str) -> bool:
         return any(isinstance(value, Constant) and bool(value.value) for value in self.at(path))
 
     @functools.cached_property
@@ -260,7 +258,7 @@ class Crossing:
         elif isinstance(subject, Instance) and (extended := self._extended_contexts(subject)):
             contexts = extended
         found = self._pinned(contexts, self.assumptions(world))
-        if None in found and self._is_set(self.boundary.spawns_if):
+        if None in found and self.is_set(self.boundary.spawns_if):
             return [SPAWN]
         return list(
             dict.fromkeys(m for method in found for m in ([method] if method else self._default_methods(world)))
@@ -298,9 +296,13 @@ class Crossing:
 
     def _default_methods(self, world: World) -> list[str]:
         method = self.boundary.method
+        if world.platform in self.boundary.forks_on and self.has_several_workers(world):
+            return [FORK]
+        if method == "multiprocess":
+            return self.program.multiprocess_starting.default_methods(self.site, self.frame, world)
         if method == "default":
             return self.program.starting.default_methods(self.site, self.frame, world)
-        if method in ("multiprocess", "fork where it exists"):
+        if method == "fork where it exists":
             return [SPAWN if world == WINDOWS else FORK]
         return [method]
 
@@ -368,10 +370,6 @@ def _spellings(trail: Trail | None) -> Iterator[str]:
             is_followed = hop.earlier is not None and hop.earlier.hop in (Hop.STORED, Hop.PUT, Hop.RETURNED)
             if source.op in (Op.ATTR, Op.ITEM, Op.CALL) and not is_followed:
                 return  # the rest is the trail of the object that it was read from
-
-
-def _is_match(text: object, pattern: Literal) -> bool:
-    return isinstance(text, str) and isinstance(pattern, str) and fnmatch.fnmatchcase(text, pattern)
 
 
 def _is_copied(value: Value, trail: Trail | None) -> bool:

@@ -19,6 +19,11 @@ def worker_uses(program: Program, crossing: Crossing) -> Iterator[tuple[Node, Fr
     for call, frame in code.nodes(Op.CALL):
         if _touches(program, call, frame) and not program.is_call_of(call, frame, *probes):
             yield call, frame
+    for dataset in crossing.datasets:
+        if isinstance(dataset, Object) and program.objects.has(dataset, "gives tensors on a device"):
+            device = program.models.tensors.device_of(dataset.call)
+            if device and _is_cuda(program, program.flow.given(device), device.node):
+                yield dataset.call.site, dataset.call.frame
     for item, frame in code.nodes(Op.ITEM):
         if item.parts[0].dotted.startswith("self."):
             tensors = {
@@ -47,7 +52,7 @@ def parent_use(program: Program, crossing: Crossing) -> Node | None:
 
 def _touches(program: Program, call: Node, frame: Frame) -> bool:
     callee = call.parts[0]
-    if callee.op is Op.ATTR and callee.parts[0].text == "cuda":
+    if callee.text in program.models.registry.words("touches-cuda"):
         return program.is_call_of(call, frame, *program.names("touches-cuda"))
     if callee.text not in ("cuda", "to") and not call.keyword("device"):
         return False

@@ -26,6 +26,7 @@ from mplint.flow.values import (
     add,
     known,
 )
+from mplint.models.library import ASSIGNMENTS
 from mplint.models.paths import Use
 from mplint.syntax.facts import Node, Op
 
@@ -51,7 +52,8 @@ class Discovery:
     def _names(self) -> list[str]:
         """Everything whose call is a boundary, or makes an object that has one as a method."""
         registry = self._registry
-        named = [n for b in registry.boundaries for n in b.of or b.call if not n.startswith("*")]
+        wanted = [b for b in registry.boundaries if not b.keyword or self._flow.code.index.files(b.keyword)]
+        named = [n for b in wanted for n in b.of or b.call if not n.startswith("*")]
         return list(
             dict.fromkeys([*named, *(n for model in registry.objects if model.like in named for n in model.names)])
         )
@@ -124,15 +126,20 @@ class Discovery:
         model = registry.object(name)
         gives = model.gives if model else {}
         kinds = {*registry.spellings(name), *gives.values()}
+        for other in model.becomes if model else ():
+            yield from self._method_calls(other, origins)
         methods = {method for boundary in registry.boundaries if kinds & set(boundary.of) for method in boundary.call}
         for origin in origins if methods else ():
             for holder, user in uses.of(origin):
                 if user.op is Op.CALL and user.parts[0] is holder and "__call__" in methods:
                     yield user
-                elif user.op is Op.ATTR and user.text in methods:
-                    yield from calls_of(user) or uses.calls_with(user)
-                elif user.op is Op.ATTR and gives.get(user.text, "self") != "self":
-                    yield from self._method_calls(gives[user.text], calls_of(user))
+                    yield from self._method_calls(gives["()"], [user]) if "()" in gives else ()
+                elif ASSIGNMENTS.get(user.op) in methods and user.parts[0] is holder:
+                    yield user
+                elif user.op is Op.ATTR:
+                    yield from (calls_of(user) or uses.calls_with(user)) if user.text in methods else ()
+                    if gives.get(user.text, "self") != "self":
+                        yield from self._method_calls(gives[user.text], calls_of(user))
 
     def _calls_by_name(self) -> Iterator[Node]:
         for boundary in self._registry.boundaries:
@@ -175,7 +182,7 @@ class Discovery:
         boundaries = [b for kind in objects.types(subject)[:1] for b in self._registry.for_call(kind)]
         boundaries = [boundary for boundary in boundaries if boundary not in self._registry.callbacks]
         calls = [subject.call] if subject.call else list(objects.constructions(subject)) if boundaries else []
-        uses = [(b, Use(objects, call, subject, b.params)) for call in calls[:1] for b in boundaries]
+        uses = [(b, Use(objects, call, subject, b.params, b.defaults)) for call in calls[:1] for b in boundaries]
         return [Crossing(self._program, boundary, use, trail) for boundary, use in uses]
 
     def start_sites(self, crossing: Crossing) -> list[Node]:

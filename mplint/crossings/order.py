@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mplint.crossings.conditions import Assumptions
+from mplint.crossings.hooks import hook_runs_first
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.values import Call, Caller, Frame, Instance, Value
 from mplint.syntax.facts import Node, Op, Scope
@@ -87,7 +88,7 @@ class Order:
             return any(self._is_entry(root, frame) for root in self.ancestry(node, frame, outside_items=True).roots)
         before = self.ancestry(node, frame)
         for after in self.ancestries(crossing):
-            if _is_earlier(before, after):
+            if self._leads(before, after, crossing):
                 return True
             is_related = any(scope in after.sites for scope in before.sites)
             for root in before.roots:
@@ -99,8 +100,11 @@ class Order:
     def surely_precedes(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
         """The same, but only if one function or script is seen to do both in that order."""
         before = self.ancestry(node, frame)
-        is_earlier = any(_is_earlier(before, after) for after in self.ancestries(crossing))
+        is_earlier = any(self._leads(before, after, crossing) for after in self.ancestries(crossing))
         return is_earlier and not self._is_cleared(node, frame, crossing)
+
+    def _leads(self, before: Ancestry, after: Ancestry, crossing: Crossing) -> bool:
+        return _is_earlier(before, after) or hook_runs_first(self._program, before.sites, after.sites, crossing)
 
     def _is_cleared(self, store: Node, frame: Frame, crossing: Crossing) -> bool:
         """Whether the parent deletes the attribute, or sets it to None, between the store and the crossing."""

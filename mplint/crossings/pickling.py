@@ -165,9 +165,15 @@ class Pickling:
                 return Resource("generator", _EVERY)
             if value.kind.startswith("dict_"):
                 return Resource("dict view", ("pickle",), "dict view")
+            if value.recipe in ("copy", "enumerate", "zip") and value.kind == "iterator":
+                sources = (source for argument in value.call.arguments for source in self._flow.given(argument))
+                if any(self._program.objects.has(source, "loader") for source in sources):
+                    return Resource("iterator over a DataLoader", _EVERY)
             is_gone = value.kind.startswith("itertools.") and self._program.targets.allows_python(3, 14)
             return Resource(f"`{value.kind}`", ("pickle",), "itertools") if is_gone else None
-        if isinstance(value, ModuleValue) or (isinstance(value, External) and "." not in value.name):
+        if isinstance(value, ModuleValue) or (
+            isinstance(value, External) and ("." not in value.name or value.name in self._program.names("submodules"))
+        ):
             return Resource("module", ("pickle",))
         if isinstance(value, External):
             return (
@@ -201,7 +207,7 @@ class Pickling:
             return self._is_started(sent)
         family = "pickle" if crossing.serializer in BY_NAME else crossing.serializer
         moment = "task" if always else "start" if family == "pickle" else ""
-        return family in resource.refused_by or moment in resource.refused_by
+        return not {crossing.serializer, family, moment}.isdisjoint(resource.refused_by)
 
     def _is_started(self, sent: Sent) -> bool:
         """A process pickles until it is started, so a worker may be sent its own handle, but not an earlier one."""

@@ -44,6 +44,7 @@ class Program:
         self.discovery = Discovery(self)
         self.order = Order(self)
         self.starting = Starting(self)
+        self.multiprocess_starting = Starting(self, is_multiprocess=True)
         self.contents = Contents(self)
         self.pickling = Pickling(self)
         self.autograd = Autograd(self)

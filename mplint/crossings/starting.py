@@ -13,6 +13,7 @@ from mplint.crossings.worlds import (
     REIMPORTING,
     SPAWN,
     UNKNOWN_METHOD,
+    WINDOWS,
     World,
 )
 from mplint.flow.values import Call, Caller, Frame
@@ -26,7 +27,9 @@ _MAX_CALLERS_DEPTH = 8
 
 
 class Starting:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, *, is_multiprocess: bool = False) -> None:
+        #: `multiprocess` has a default of its own, and its own `set_start_method`.
+        self._is_multiprocess = is_multiprocess
         self._program = program
         self._flow = program.flow
         self._methods: dict[tuple[Node, Frame, World], list[str]] = {}
@@ -74,7 +77,7 @@ class Starting:
     def method_settings(self) -> list[Node]:
         """Every call of `set_start_method`."""
         program = self._program
-        names = program.names("sets-start-method")
+        names = program.names("sets-multiprocess-method" if self._is_multiprocess else "sets-start-method")
         return [call for call in program.references.calls(names) if program.is_call_of(call, None, *names)]
 
     def default_methods(self, site: Node, frame: Frame, world: World, depth: int = 0) -> list[str]:
@@ -86,16 +89,17 @@ class Starting:
             if not is_certain:
                 calls = self._program.order.calls_into(frame) if depth < _MAX_CALLERS_DEPTH else []
                 inherited = [method for call in calls for method in self._inherited(call, world, depth)]
-                if inherited in ([], [world.default_method]):
-                    inherited = self._set_at_import(site.module, world) or [world.default_method]
+                default = FORK if self._is_multiprocess and world != WINDOWS else world.default_method
+                if inherited in ([], [default]):
+                    inherited = self._set_at_import(site.module, world) or [default]
                 pinned += inherited
             self._methods[key] = list(dict.fromkeys(pinned))
         return self._methods[key]
 
     def _inherited(self, call: Call, world: World, depth: int) -> list[str]:
-        if call.by is Caller.WORKER and call.site.op is Op.CALL:
+        if call.by is Caller.WORKER and call.site.op is Op.CALL and not self._is_multiprocess:
             outer = self._program.discovery.at(call.site, call.frame)
-            if any(crossing.boundary.method == SPAWN and not crossing.boundary.context for crossing in outer):
+            if any(c.boundary.method == SPAWN and not c.boundary.context and c.applies for c in outer):
                 return [SPAWN]  # a spawned child spawns in turn
         return self.default_methods(call.site, call.frame, world, depth + 1)
 

@@ -23,7 +23,7 @@ from mplint.workspace.parts import parts_of
 from mplint.workspace.relevance import may_have_findings
 from mplint.workspace.tree import Project
 
-__all__ = ["AnalysisError", "CrossingsReport", "analyse", "examine", "list_crossings"]
+__all__ = ["Analyser", "AnalysisError", "CrossingsReport", "analyse", "list_crossings"]
 
 T = TypeVar("T")
 _UNREADABLE = "MP001"
@@ -53,28 +53,72 @@ def analyse(
     progress: Callable[[str], None] | None = None,
 ) -> list[Finding]:
     """The findings of the whole project, one for each place and rule."""
+    analyser = Analyser(project, jobs, store, exhaustive, progress)
     parts = [part for part in parts_of(project) if exhaustive or may_have_findings(part)]
-    outcomes = [examine(part, codes, jobs, store, exhaustive, progress) for part in parts]
-    return distinct(finding for outcome in outcomes for finding in outcome.findings)
+    return distinct(finding for part in parts for finding in analyser.examine(part, codes).findings)
 
 
-def examine(
-    part: Project,
-    codes: Collection[str],
-    jobs: int,
-    store: Store | None,
-    exhaustive: bool,
-    progress: Callable[[str], None] | None,
-) -> Outcome:
-    """One part of a project."""
+def list_crossings(
+    project: Project, *, jobs: int = 1, store: Store | None = None, exhaustive: bool = False
+) -> CrossingsReport:
+    reports = list(map(Analyser(project, jobs, store, exhaustive, None).describe, parts_of(project)))
+    listed = dict.fromkeys(crossing for report in reports for crossing in report.crossings)
+    return CrossingsReport(
+        sorted(listed, key=lambda crossing: (crossing.span.path, crossing.span.start)),
+        [limit for report in reports for limit in report.limits],
+    )
 
-    def run(program: Program) -> Outcome:
-        found = distinct(_findings(program, codes))
-        broken = {f.span.path for f in found if f.code == _UNREADABLE and f.span.cell is None}
-        kept = [f for f in found if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken)]
-        return Outcome(kept, len(limits_reached(program)))
 
-    return _with_program(run, part, jobs, store, exhaustive, progress)
+class Analyser:
+    """Analyses the parts of one project, each with an engine of its own."""
+
+    def __init__(
+        self,
+        project: Project,
+        jobs: int,
+        store: Store | None,
+        exhaustive: bool,
+        progress: Callable[[str], None] | None,
+    ) -> None:
+        settings = project.settings
+        self._registry = Registry(settings.boundaries, str(settings.path or "settings"), project.targets)
+        self._codebase = functools.partial(Codebase, jobs=jobs, store=store, progress=progress)
+        self._exhaustive = exhaustive
+
+    def examine(self, part: Project, codes: Collection[str]) -> Outcome:
+        def run(program: Program) -> Outcome:
+            found = distinct(_findings(program, codes))
+            broken = {f.span.path for f in found if f.code == _UNREADABLE and f.span.cell is None}
+            kept = [f for f in found if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken)]
+            return Outcome(kept, len(limits_reached(program)))
+
+        return self._with_program(run, part)
+
+    def describe(self, part: Project) -> CrossingsReport:
+        def run(program: Program) -> CrossingsReport:
+            list(_findings(program, rules()))  # for the limits that a check runs into
+            return describe_crossings(program)
+
+        return self._with_program(run, part)
+
+    def _with_program(self, work: Callable[[Program], T], part: Project) -> T:
+        code = self._codebase(part)
+
+        def run() -> T:
+            if self._exhaustive:
+                code.lower_all()
+            result = work(Program(code, self._registry))
+            code.save()
+            return result
+
+        try:
+            return with_deep_stack(run)
+        except SettingsError:
+            raise
+        except Exception as error:
+            raise AnalysisError(f"{type(error).__name__}: {error}", code.latest) from error
+        finally:
+            code.close()
 
 
 def _findings(program: Program, codes: Collection[str]) -> Iterator[Finding]:
@@ -84,52 +128,3 @@ def _findings(program: Program, codes: Collection[str]) -> Iterator[Finding]:
     for code in ordered[: max((ordered.index(code) + 1 for code in codes), default=0)]:
         for finding in relocated(program, code, importlib.import_module(rules()[code].module).check(program)):
             yield dataclasses.replace(finding, code=code)
-
-
-def list_crossings(
-    project: Project, *, jobs: int = 1, store: Store | None = None, exhaustive: bool = False
-) -> CrossingsReport:
-    def run(program: Program) -> CrossingsReport:
-        list(_findings(program, rules()))  # for the limits that a check runs into
-        return describe_crossings(program)
-
-    reports = [_with_program(run, part, jobs, store, exhaustive, None) for part in parts_of(project)]
-    listed = dict.fromkeys(crossing for report in reports for crossing in report.crossings)
-    return CrossingsReport(
-        sorted(listed, key=lambda crossing: (crossing.span.path, crossing.span.start)),
-        [limit for report in reports for limit in report.limits],
-    )
-
-
-@functools.cache
-def _bundled() -> Registry:
-    return Registry()
-
-
-def _with_program(
-    work: Callable[[Program], T],
-    project: Project,
-    jobs: int,
-    store: Store | None,
-    exhaustive: bool,
-    progress: Callable[[str], None] | None,
-) -> T:
-    settings = project.settings
-    registry = Registry(settings.boundaries, str(settings.path or "settings")) if settings.boundaries else _bundled()
-    code = Codebase(project, jobs, store, progress)
-
-    def run() -> T:
-        if exhaustive:
-            code.lower_all()
-        result = work(Program(code, registry))
-        code.save()
-        return result
-
-    try:
-        return with_deep_stack(run)
-    except SettingsError:
-        raise
-    except Exception as error:
-        raise AnalysisError(f"{type(error).__name__}: {error}", code.latest) from error
-    finally:
-        code.close()

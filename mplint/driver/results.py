@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mplint.base.finding import Edit, Finding, Fix, Position, Span, Step
 from mplint.driver.cache import Store
@@ -18,6 +18,9 @@ from mplint.driver.merging import distinct
 from mplint.workspace.relevance import may_have_findings
 from mplint.workspace.source import SourceError
 from mplint.workspace.tree import Project
+
+if TYPE_CHECKING:
+    from mplint.driver.analysis import Analyser
 
 UNREADABLE = "MP001"
 
@@ -90,7 +93,6 @@ class Results:
         from mplint.driver import edits
         from mplint.workspace.parts import parts_of
 
-        effort = self._effort
         earlier = (self._recall("parts", self._surroundings) if self._store else None) or {}
         outcomes, records = [], {}
         for part in parts_of(self.project):
@@ -99,17 +101,21 @@ class Results:
             if record and edits.are_harmless(part, self._digests, record["footprint"]):
                 outcomes.append((_decode(record["findings"]), record["undecided"]))
                 records[name] = record
-            elif effort.exhaustive or may_have_findings(part):
-                from mplint.driver.analysis import examine
-
-                codes = part.settings.codes
-                outcome = examine(part, codes, effort.jobs, effort.store, effort.exhaustive, effort.progress)
+            elif self._effort.exhaustive or may_have_findings(part):
+                outcome = self._analyser.examine(part, part.settings.codes)
                 outcomes.append(outcome)
                 if self._store:
                     records[name] = {**outcome._asdict(), "footprint": edits.record(part, self._digests)}
         if self._store and records != earlier:
             self._remember("parts", self._surroundings, records)
         return outcomes
+
+    @functools.cached_property
+    def _analyser(self) -> Analyser:
+        from mplint.driver.analysis import Analyser
+
+        effort = self._effort
+        return Analyser(self.project, effort.jobs, effort.store, effort.exhaustive, effort.progress)
 
     def _recall(self, kind: str, wanted: str) -> Any:
         entry = self._store and self._store.get(self._key(kind))
@@ -123,9 +129,7 @@ class Results:
 
     def _key(self, kind: str) -> str:
         """One entry for a project and its settings, so that edits do not make the cache grow."""
-        settings = self.project.settings
-        relevant = (sorted(settings.codes), settings.platforms, settings.exclude, settings.boundaries)
-        return ascii((kind, str(self.project.root), relevant, self._effort.exhaustive))
+        return ascii((kind, str(self.project.root), self.project.settings.analysis_key, self._effort.exhaustive))
 
     @functools.cached_property
     def _digests(self) -> dict[Path, str]:

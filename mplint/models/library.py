@@ -8,8 +8,6 @@ from pathlib import Path
 from mplint.flow.engine import Flow
 from mplint.flow.uses import NEAR
 from mplint.flow.values import (
-    HIDDEN,
-    MISSING,
     UNKNOWN,
     Argument,
     Call,
@@ -31,11 +29,16 @@ from mplint.flow.values import (
 )
 from mplint.models.objects import Objects, locate_argument
 from mplint.models.paths import Use
+from mplint.models.patterns import is_absent
 from mplint.models.registry import Registry
 from mplint.models.schema import Boundary
 from mplint.models.tensors import Tensors
 from mplint.syntax.facts import Node, Op
 
+__all__ = ["ASSIGNMENTS", "Models", "is_absent"]
+
+#: The method that an assignment calls. A model sees only the value among its arguments.
+ASSIGNMENTS = {Op.SET_ITEM: "__setitem__", Op.STORE: "__setattr__"}
 #: Objects that are derived from each other, as in `ds.map(f).map(g)`, that are remembered.
 _MAX_SOURCES = 8
 #: A type that only an annotation shows is believed for these.
@@ -103,7 +106,7 @@ class Models:
 
     def _is_modelled_method(self, owner: Value, name: str) -> bool:
         if self.objects.has(owner, "module"):
-            return name in self.registry.names("module-methods")
+            return name in self.registry.names("module-methods") | self.registry.names("module-generators")
         types = self.objects.types(owner)
         starts = (name in boundary.starts for kind in types for boundary in self.registry.for_call(kind))
         return any(starts) or any(self.registry.for_method(kind, name) for kind in types)
@@ -151,16 +154,10 @@ class Models:
 
     def _function(self, name: str, call: Call, source: Value | None = None) -> Values:
         if model := self.registry.object(name):
-            made = Object(name, call, source)
-            if "archive" in model.tags and not self._opens_archive(made):
-                return {}
-            for param, other in model.becomes.items():
-                flags = self.objects.argument(made, param)
-                if any(isinstance(flag, Constant) and flag.value for flag in flags):
-                    return {Object(other, call._replace(arguments=())): None}
+            made = self.objects.made(name, call, source)
             if name == "functools.lru_cache" and call.arguments and call.arguments[0].node.op is not Op.CONST:
                 return {made if call.arguments[0].keyword else Object("functools.cache", call): None}
-            return {made: None}
+            return {} if "archive" in model.tags and not self._opens_archive(made) else {made: None}
         if name in self.registry.names("counts-cores"):
             return {Term(call.site, call.frame): None}
         if name.startswith("torch."):
@@ -207,6 +204,8 @@ class Models:
             return self.tensors.module_call(owner, call)
         if "module" in model.tags and name in self.registry.names("module-methods"):
             return {owner: None}
+        if "module" in model.tags and name in self.registry.names("module-generators"):
+            return {Object("torch.nn.Module.parameters", call): None}
         return self.tensors.unknown_call(call) if "tokenizer" in model.tags else {}
 
     def _given(self, owner: Value, result: str, call: Call) -> Values:
@@ -242,14 +241,17 @@ class Models:
         elif isinstance(callee, Gap) and (shaped := next(iter(self._by_shape(call)), None)):
             name, source = objects.types(shaped)[0], UNKNOWN
         if name:
-            made = Object(name, call, source) if registry.object(name) else None
-            for boundary in registry.for_call(name):
-                yield boundary, Use(objects, call, made, boundary.params)
+            made = objects.made(name, call, source) if registry.object(name) else None
+            for boundary in registry.for_call(made.type if made else name):
+                yield boundary, Use(objects, call, made, boundary.params, boundary.defaults)
         elif isinstance(callee, Member | Object | Instance):
             owner, method = (callee.owner, callee.name) if isinstance(callee, Member) else (callee, "__call__")
+            if call.site.op in ASSIGNMENTS:
+                method = ASSIGNMENTS[call.site.op]
+                call = call._replace(arguments=(Argument("", call.site.parts[-1], call.frame),))
             for kind in objects.types(owner):
                 for boundary in registry.for_call(kind) if method == "__init__" else registry.for_method(kind, method):
-                    yield boundary, Use(objects, call, owner, boundary.params)
+                    yield boundary, Use(objects, call, owner, boundary.params, boundary.defaults)
 
     def uses_by_name(self, call: Call) -> Iterator[tuple[Boundary, Use]]:
         """The same for the models that go by the method's name alone."""
@@ -282,10 +284,11 @@ class Models:
             for path in self.objects.model(callee).calls:
                 yield inner.at(path), call
         named = self.uses_by_name(call) if call.by is Caller.CODE else ()
-        for boundary, use in (*self.uses(callee, call), *named):
-            yield from use.callbacks(
-                boundary.runs, Caller.LIBRARY if boundary in self.registry.callbacks else Caller.WORKER
-            )
+        runners = [(boundary, use) for boundary, use in (*self.uses(callee, call), *named) if boundary.runs]
+        crossing = [(b, use) for b, use in runners if b not in self.registry.callbacks and use.may_be(b)]
+        # Where the arguments make it no boundary, as with a thread backend, the same code runs in place.
+        for boundary, use in crossing or runners[:1]:
+            yield from use.callbacks(boundary.runs, Caller.WORKER if crossing else Caller.LIBRARY)
         if isinstance(callee, Object) and self.objects.has(callee, "delays"):
             yield self.objects.argument(callee, "function"), call._replace(by=Caller.WORKER)
 
@@ -305,7 +308,3 @@ class Models:
         model = self.objects.model(owner)
         if isinstance(owner, Object) and model.yields:
             yield from filter(None, [locate_argument(owner.call, model.params, model.yields)])
-
-
-def is_absent(value: Value) -> bool:
-    return value is MISSING or value is HIDDEN or (isinstance(value, Constant) and value.value is None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from mplint.flow.engine import Flow
 from mplint.flow.solver import query
@@ -25,6 +25,7 @@ from mplint.flow.values import (
     add,
     through,
 )
+from mplint.models.patterns import matches
 from mplint.models.registry import Registry
 from mplint.models.schema import Names, ObjectModel
 from mplint.syntax.facts import Literal, Node, Op
@@ -85,17 +86,25 @@ class Objects:
         found: Values = {}
         for call in self.constructions(value):
             given = dict(find_argument(self.flow, call, model.params, name))
-            if MISSING in given and (outer := self._from_context(call, model, name)):
+            if MISSING in given and (outer := self._from_context(value, call, model, name)):
                 del given[MISSING]
                 add(given, outer)
-            if MISSING in given and name in model.defaults:
-                del given[MISSING]
-                add(
-                    given,
-                    through({self.constant(model.defaults[name], call.site): None}, Hop.MADE, call.site, call.frame),
-                )
-            add(found, given)
+            add(found, self.with_default(given, model.defaults, name, call))
         return found or {MISSING: None}
+
+    def with_default(self, given: Values, defaults: Mapping[str, Literal], name: str, call: Call) -> Values:
+        if MISSING not in given or name not in defaults:
+            return given
+        default = through({self.constant(defaults[name], call.site): None}, Hop.MADE, call.site, call.frame)
+        return add({value: trail for value, trail in given.items() if value is not MISSING}, default)
+
+    def made(self, name: str, call: Call, source: Value | None = None) -> Object:
+        """What the call makes. Its arguments may make that another type."""
+        made = Object(name, call, source)
+        for other, conditions in self.model(made).becomes.items():
+            if any(matches(v, patterns) for param, patterns in conditions.items() for v in self.argument(made, param)):
+                return made._replace(type=other)
+        return made
 
     def is_given(self, value: Object) -> bool:
         """Whether it was made with any argument but None."""
@@ -103,7 +112,9 @@ class Objects:
             argument.node.op is not Op.CONST or argument.node.value is not None for argument in value.call.arguments
         )
 
-    def _from_context(self, call: Call, model: ObjectModel, name: str) -> Values:
+    def _from_context(self, value: Value, call: Call, model: ObjectModel, name: str) -> Values:
+        if isinstance(value, Object) and isinstance(value.source, Object) and value.source.type in model.settings_from:
+            return self.argument(value.source, name)
         for outer in (call, *call.frame.calls()) if model.settings_from else ():
             for guard in outer.site.guards():
                 for manager in self.flow.values(guard.parts[0], outer.frame) if guard.op is Op.WITH else ():

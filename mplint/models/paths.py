@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mplint.flow.values import (
@@ -24,9 +24,11 @@ from mplint.flow.values import (
     through,
 )
 from mplint.models.objects import Objects, extra_arguments, find_argument, locate_argument
-from mplint.models.schema import Names, split_run
+from mplint.models.patterns import matches
+from mplint.models.schema import Boundary, Names, split_run
+from mplint.syntax.facts import Literal
 
-_STEP = re.compile(r"\.\.\.|\w+|\[\]|\(\)")
+_STEP = re.compile(r"\.\.\.|\w+|\*|\[\]|\(\)")
 _MAX_WRAPPERS = 5
 _DATASET_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__")
 
@@ -39,6 +41,7 @@ class Use:
     call: Call
     subject: Value | None
     params: Names = ()
+    defaults: Mapping[str, Literal] = field(default_factory=dict, compare=False)
 
     def at(self, path: str) -> Values:
         first, *steps = _STEP.findall(path)
@@ -46,6 +49,16 @@ class Use:
         for step in steps:
             values = self._step(values, step)
         return values
+
+    def may_be(self, boundary: Boundary) -> bool:
+        """Whether the arguments, on any branch, meet the boundary's conditions."""
+
+        def tests(path: str, patterns: list[Literal]) -> list[bool]:
+            return [matches(value, patterns) for value in self.at(path) or [MISSING]]
+
+        return all(any(tests(*each)) for each in boundary.only_if.items()) and not any(
+            all(tests(*each)) for each in boundary.unless.items()
+        )
 
     def _start(self, name: str) -> Values:
         flow, subject = self.objects.flow, self.subject
@@ -61,7 +74,8 @@ class Use:
         if not is_own and subject and name in self.objects.model(subject).params:
             return flow.attributes.of(subject, name)
         if name in self.params or "**" in self.params:
-            return find_argument(flow, self.call, self.params, name)
+            given = find_argument(flow, self.call, self.params, name)
+            return self.objects.with_default(given, self.defaults, name, self.call)
         return {MISSING: None}
 
     def _step(self, values: Values, step: str) -> Values:
@@ -77,7 +91,7 @@ class Use:
             elif step == "()":
                 add(found, flow.calls.apply_each({value: trail}, call._replace(arguments=(), by=Caller.LIBRARY)))
             elif isinstance(value, Container):
-                add(found, flow.containers.item(value, step), trail)
+                add(found, flow.containers.item(value, ... if step == "*" else step), trail)
             else:
                 add(found, flow.attributes.of(value, step), trail)
         return found

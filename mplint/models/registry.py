@@ -5,14 +5,12 @@ from __future__ import annotations
 import fnmatch
 import functools
 import re
-import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from mplint.models.schema import SHARED_WITH_METHODS, Boundary, ObjectModel, build
-
-Table = Mapping[str, Any]
+from mplint.models.tables import Table, documents, listed, merged, spelled_out
+from mplint.workspace.targets import Targets
 
 
 class ConsoleHook(NamedTuple):
@@ -21,28 +19,16 @@ class ConsoleHook(NamedTuple):
     below: str
 
 
-@functools.cache
-def _bundled() -> list[dict[str, Any]]:
-    folder = Path(__file__).parent / "data"
-    return [
-        tomllib.loads((folder / f"{name}.toml").read_text("utf-8"))
-        for name in ("python", "torch", "libraries", "distributed")
-    ]
-
-
 class Registry:
-    def __init__(self, user_boundaries: Sequence[Table] = (), user_source: str = "") -> None:
-        documents = _bundled()
-
-        def tables(key: str) -> list[Table]:
-            listed = [table for document in documents for table in document.get(key, ())]
-            return [*listed, *(copy for d in documents for spec in d.get("copy", ()) for copy in _copies(spec, listed))]
-
-        self.aliases: dict[str, str] = {k: v for document in documents for k, v in document["aliases"].items()}
-        self.console_hooks = [ConsoleHook(**table) for d in documents for table in d.get("console-hook", ())]
+    def __init__(
+        self, user_boundaries: Sequence[Table] = (), user_source: str = "", targets: Targets | None = None
+    ) -> None:
+        tables = functools.partial(spelled_out, targets=targets)
+        self.aliases: dict[str, str] = merged("aliases")
+        self.console_hooks = [ConsoleHook(**table) for table in listed("console-hook")]
         self._lists: dict[str, frozenset[str]] = {}
-        for document in documents:
-            for key, names in document["names"].items():
+        for document in documents():
+            for key, names in document.get("names", {}).items():
                 self._lists[key] = self._lists.get(key, frozenset()) | frozenset(names)
         self._objects: dict[str, ObjectModel | None] = {}
         self._patterns: dict[str, list[tuple[str, ObjectModel]]] = {}
@@ -66,9 +52,16 @@ class Registry:
         self.methods = {name.rpartition(".")[2] for _, name in self._by_call} | {"__init__"}
         self.methods |= {name for model in self.objects for name, gives in model.gives.items() if gives == "arguments"}
         self.canonical = functools.cache(self._canonical)
+        self.words = functools.cache(self._words)
 
     def names(self, key: str) -> frozenset[str]:
         return self._lists[key]
+
+    def _words(self, key: str) -> frozenset[str]:
+        """The last part of every spelling of the list's names."""
+        names = self.names(key)
+        spellings = (*names, *(alias for alias, target in self.aliases.items() if target in names))
+        return frozenset(name.rpartition(".")[2] for name in spellings)
 
     def knows(self, name: str) -> bool:
         return name in self._known or self.object(name) is not None
@@ -128,20 +121,3 @@ class Registry:
 def _matches(name: str, glob: str) -> bool:
     """Only a pattern with a single dot reaches into subpackages."""
     return fnmatch.fnmatchcase(name, glob) and glob.count(".") in (1, name.count("."))
-
-
-def _copies(spec: Table, tables: list[Table]) -> Iterator[Table]:
-    def renamed(value: Any) -> Any:
-        if isinstance(value, list):
-            return [renamed(item) for item in value]
-        if isinstance(value, dict):
-            return {key: renamed(item) for key, item in value.items()}
-        return re.sub(rf"^{spec['of']}\b", spec["name"], value) if isinstance(value, str) else value
-
-    for table in tables:
-        copy = renamed(dict(table))
-        key = next(key for key in ("names", "of", "call") if key in table)
-        if all(
-            name.startswith(f"{spec['of']}.") for name in ([table[key]] if isinstance(table[key], str) else table[key])
-        ):
-            yield copy if key == "names" else {**copy, "serializer": spec["serializer"], "method": spec["method"]}

@@ -17,7 +17,7 @@ Names = tuple[str, ...]
 SERIALIZERS = ("pickle", "plain pickle", "dill", "cloudpickle")
 METHODS = ("default", "fork", "spawn", "forkserver", "multiprocess", "fork where it exists", "fresh")
 RESULTS = ("", "list", "iterator", "future")
-_PATH = r"(?:\.\.\.|\w+)(?:\.\w+|\[\]|\(\))*"
+_PATH = r"(?:\.\.\.|\w+)(?:\.\w+|\.\*|\[\]|\(\))*"
 _RUN = re.compile(rf"({_PATH}?)\(((?:\*{{0,2}}{_PATH}(?:, )?)*)\)")
 
 
@@ -46,11 +46,11 @@ class ObjectModel:
     yields: str = ""
     #: By method, "()", "/", "[]" or "[name]" (a string key): the type of the result, "self" or "arguments".
     gives: Mapping[str, str] = field(default_factory=dict)
-    #: By parameter, the type that it is when that argument is true.
-    becomes: Mapping[str, str] = field(default_factory=dict)
+    #: Other types, each with the patterns, by parameter, of the arguments that make it that type.
+    becomes: Mapping[str, Mapping[str, list[Literal]]] = field(default_factory=dict)
     #: The module whose functions it offers as methods.
     acts_as: str = ""
-    #: Context managers around it that supply the arguments which it is not given.
+    #: Context managers around it, or the object that gave it, that supply the arguments which it is not given.
     settings_from: Names = ()
     #: Serializers that cannot take it. "task" is pickle once processes run, "start" pickle at their start.
     refused_by: Names = ()
@@ -69,6 +69,7 @@ class Boundary:
     of: Names = ()
     title: str = ""
     params: Names = ()
+    defaults: Mapping[str, Literal] = field(default_factory=dict)
     #: For "*.name": a keyword that the call must have, and the library, which the file must import if there is none.
     keyword: str = ""
     package: str = ""
@@ -97,9 +98,13 @@ class Boundary:
     #: The path of a start method or context that overrides `method`.
     context: str = ""
     spawns_if: str = ""
+    #: Platforms on which it forks if it has several workers and no context.
+    forks_on: Names = ()
     #: Whether workers are daemons, or the path that says so.
     daemon: bool | str = False
     unless_daemon: str = ""
+    #: Whether it notices that it is in a daemon, and then does the work there.
+    adapts_to_daemon: bool = False
     #: How results and exceptions come back, if they do.
     results: str = ""
     #: For a data loader, the paths of its datasets and of its collate function.
@@ -107,6 +112,9 @@ class Boundary:
     collate: str = ""
     #: Paths of loaders that the call iterates, whatever `only_if` says.
     iterates: Names = ()
+    #: The paths of objects that it hands a reference to itself; and, by attribute, what they hold through that.
+    attaches_to: Names = ()
+    attaches: Mapping[str, str] = field(default_factory=dict)
     quiets_tokenizers: bool = False
     #: Whether the library's own code in the workers writes to the console.
     prints: bool = False
@@ -146,7 +154,8 @@ def _checked(value: Any, annotation: str, where: str) -> Any:
             return tuple(names)
         raise SettingsError(f"{where} must be a string or a list of strings")
     if annotation.startswith("Mapping"):
-        item = list if "list[" in annotation else str if annotation.endswith("str]") else object
+        is_nested = annotation.count("Mapping") > 1
+        item = dict if is_nested else list if "list[" in annotation else str if annotation.endswith("str]") else object
         if isinstance(value, Mapping) and all(isinstance(entry, item) for entry in value.values()):
             return value
         raise SettingsError(f"{where} must be a table of {'lists' if item is list else 'strings'}")

@@ -112,7 +112,7 @@ class Tensors:
         """The old `weight_norm` keeps a weight that it computes from its parameters, until it is removed."""
         if not isinstance(module, Object) or not self._objects.has(module, "computes its weight"):
             return {}
-        return {} if self._flow.code.index.files("remove_weight_norm") else self._output(module.call, "graph", module)
+        return self._output(module.call, "graph", module)
 
     def module_call(self, module: Value, call: Call, depth: int = 0) -> Values:
         """Calling a module whose `forward` is not in the project."""

@@ -43,7 +43,7 @@ def test_a_harmless_edit_is_not_analysed(root, text, monkeypatch):
     (root / "main.py").write_text(FAULTY[1])
     before = mplint.check(root)
     (root / "other.py").write_text(text)
-    monkeypatch.setattr(analysis, "examine", None)
+    monkeypatch.setattr(analysis.Analyser, "examine", None)
     assert mplint.check(root) == before
     assert [finding.code for finding in before] == ["MP102"]
 
@@ -78,8 +78,8 @@ def test_cached_equals_fresh_in_a_large_project(root, seed):
 def test_only_the_part_that_was_edited_is_analysed_again(root, monkeypatch):
     (root / "main.py").write_text(FAULTY[1])
     mplint.check(root)
-    examined, examine = [], analysis.examine
-    monkeypatch.setattr(analysis, "examine", lambda part, *rest: examined.append(part) or examine(part, *rest))
+    examined, examine = [], analysis.Analyser.examine
+    monkeypatch.setattr(analysis.Analyser, "examine", lambda *args: examined.append(args[1]) or examine(*args))
     (root / "feed.py").write_text(FILES["feed.py"].replace("return list", "return lambda batch: batch"))
     assert [finding.span.path.name for finding in mplint.check(root)] == ["feed.py", "main.py"]
     assert [[path.name for path in part.code_files] for part in examined] == [["feed.py"]]

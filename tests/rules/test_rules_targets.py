@@ -112,7 +112,7 @@ CASES = [
             "private and unused": ("class Corpus", "class _Corpus"),
             "its loader has no workers": {"main.py": "from corpus import Corpus\nDataLoader(Corpus())\n"},
             "the project's loaders fork": {
-                "main.py": "def load(data):\n"
+                "main.py": "import corpus\ndef load(data):\n"
                 "    return DataLoader(data, num_workers=2, multiprocessing_context='fork')\n"
             },
         },
