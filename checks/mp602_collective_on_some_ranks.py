@@ -8,7 +8,7 @@ up their data. The collective is often out of sight, in a helper that averages a
 
 ## Not reported
 Calls that the other ranks make in a branch of their own, as in "rank 0 goes first"; calls on a subgroup; helpers
-whose arguments turn the collective off; tests whose value cannot be traced to the rank.
+whose arguments or `eval()` turn the collective off; tests whose value cannot be traced to the rank.
 
 ## Fix
 None: which part of the branch every rank should run is the author's choice.

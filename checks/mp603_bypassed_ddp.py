@@ -6,8 +6,9 @@ one of its methods, the module under its old name or accelerate's `unwrap_model(
 each rank trains a model of its own on its part of the data, and the checkpoint holds rank 0's.
 
 ## Not reported
-Calls under `no_grad`, or whose result reaches no `backward`; steps that also call the wrapper; a module that only
-supplies the input of another, as a teacher does; programs that `all_reduce` their gradients themselves.
+Calls under `no_grad`, or whose result reaches no `backward`; gradients taken in evaluation;
+steps that also call the wrapper; a module that only supplies the input of another, as a teacher does;
+programs that `all_reduce` their gradients themselves.
 
 ## Fix
 None: a method has to move into `forward` first.

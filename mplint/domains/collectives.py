@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mplint.crossings.conditions import Assumptions
-from mplint.crossings.program import Program
+from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.domains.members import member_calls
 from mplint.domains.ranks import Gate, Ranks
-from mplint.domains.sequence import branches
+from mplint.domains.sequence import branches, calls_eval, is_without_grad
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame
 from mplint.syntax.facts import Node, Op
@@ -101,6 +101,8 @@ def _callers(program: Program, frame: Frame) -> list[Node]:
 def _runs(program: Program, ranks: Ranks, way: tuple[Node, ...], side: int) -> bool:
     """Follow the way downwards with its real arguments, on that side's ranks."""
     flow, given = program.flow, Assumptions(program.worlds[-1])
+    if _is_for_training_only(program, way):
+        return False
     frames = [flow.frames.open(way[0].scope)]
     for site, inner in zip(way, (*way[1:], None), strict=True):
         frames = [f for f in frames if ranks.reaching(site, f)[side] and program.conditions.allows(site, f, given)]
@@ -109,6 +111,12 @@ def _runs(program: Program, ranks: Ranks, way: tuple[Node, ...], side: int) -> b
                 entered for f in frames for entered in flow.calls.callees(site, f) if entered.scope is inner.scope
             ]
     return any(_is_for_all(program, way[-1], frame) for frame in frames)
+
+
+def _is_for_training_only(program: Program, way: tuple[Node, ...]) -> bool:
+    """Whether the way tests a module's `training` flag, and code on it switches to evaluation."""
+    is_tested = any(mentions(guard.parts[0], {"training"}, 3) for site in way for guard in branches(site))
+    return is_tested and any(is_without_grad(program, site) or calls_eval(site.scope) for site in way)
 
 
 def _is_for_all(program: Program, collective: Node, frame: Frame) -> bool:

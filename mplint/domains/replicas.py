@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mplint.crossings.program import Program, mentions
 from mplint.domains.members import member_calls
-from mplint.domains.sequence import ancestry_of, branches, is_without_grad, meetings
+from mplint.domains.sequence import ancestry_of, branches, calls_eval, is_without_grad, meetings
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Hop, Object, Trail
 from mplint.syntax.facts import Node, Op
@@ -34,11 +34,14 @@ class Replicas:
         if not any(map(self._program.code.index.files, self._program.names("backpropagates"))):
             return
         for wrapper, wrapping in self._wrappers.items():
-            for call in dict.fromkeys([*self._through_inner(wrapper), *self._through_original(wrapper)]):
-                for backward in self._reached_from(call):
-                    if not self._is_synchronised(wrapper, call, backward):
-                        yield Bypass(call, wrapping, backward)
-                        break
+            first: dict[Node, Node] = {}
+            for call in sorted(
+                {*self._through_inner(wrapper), *self._through_original(wrapper)}, key=lambda n: n.place
+            ):
+                for backward in filter(_is_for_learning, self._reached_from(call)):
+                    if backward not in first and not self._is_synchronised(wrapper, call, backward):
+                        first[backward] = call
+            yield from (Bypass(call, wrapping, backward) for backward, call in first.items())
 
     @functools.cached_property
     def _wrappers(self) -> dict[Node, Node]:
@@ -196,6 +199,11 @@ class Replicas:
                     position = flow.arguments.position(param, frame)
                     if param.text == keyword or (not keyword and position == call.parts.index(argument, 1) - 1):
                         yield param
+
+
+def _is_for_learning(backward: Node) -> bool:
+    """In evaluation, gradients serve a saliency map or an attack, and each rank wants its own."""
+    return not calls_eval(backward.scope) or any(read.text == "step" for read in backward.scope.nodes(Op.ATTR))
 
 
 def _tests_on(trail: Trail | None) -> Iterator[tuple[Node, Op]]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions
+from mplint.crossings.conditions import Assumptions, Vague
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
-from mplint.domains.sequence import ancestry_of, counts_rounds, is_without_grad, item_of, loops_around
+from mplint.domains.sequence import ancestry_of, calls_eval, counts_rounds, is_without_grad, item_of, loops_around
 from mplint.flow.frames import may_be_same
 from mplint.flow.values import Caller, Constant, Frame, Gap, Instance, Member, Object, Trail, Value, Values, add
 from mplint.syntax.facts import Node, Op
@@ -64,7 +64,7 @@ def _shuffles_by_epoch(program: Program, sampler: Object | Instance) -> bool:
         return False
     given = Assumptions(program.worlds[0])
     flags = [o for flag in objects.argument(sampler, "shuffle") for o in program.conditions.of_value(flag, given)]
-    return True in flags
+    return True in flags or Vague.ANYTHING in flags
 
 
 def _is_told(program: Program, made: Node, loader: Crossing, trail: Trail | None) -> bool:
@@ -121,7 +121,7 @@ def _trains(program: Program, start: Node, frame: Frame, depth: int) -> bool:
     if is_without_grad(program, start):
         return False
     if not any(map(program.code.index.files, steps)):
-        return not any(read.text == "eval" for read in scope.nodes(Op.ATTR))
+        return not calls_eval(scope)
     takers = [start] if start.op is Op.ELEMENT else list(_takers(program, start))
     if scope.nodes(Op.YIELD) and depth < _MAX_GENERATORS:
         calls = [call for call in program.order.calls_into(frame) if call.by is Caller.CODE]
@@ -146,8 +146,18 @@ def _is_in_step(program: Program, taker: Node, frame: Frame) -> bool:
         return False
     if any(call.parts[0].text in steps for call in calls):
         return True
-    entered = [inner for call in calls for inner in program.flow.calls.callees(call, frame)]
+    entered = [inner for call in calls for inner in program.flow.calls.callees(call, frame) or _by_name(program, call)]
     return any(Running(program.flow, entered, _STEP_DEPTH).method_calls(*steps))
+
+
+def _by_name(program: Program, call: Node) -> list[Frame]:
+    """The methods that a call on an unknown object, such as a model that a config names, may run."""
+    index, callee = program.code.index, call.parts[0]
+    if callee.op is not Op.ATTR or not index.defines(callee.text):
+        return []
+    paths = [path for path in index.search(callee.text, r"def {}\(") if index.mentions(path, "backward")]
+    definitions = (node for module in program.code.each(paths[:1]) for node in module.named(callee.text, Op.FUNCTION))
+    return [program.flow.frames.open(node.body) for node in definitions if node.body and node.body.owner]
 
 
 def spelling_in_loop(program: Program, found: UntoldSampler) -> tuple[str, bool] | None:

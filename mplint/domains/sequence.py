@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from mplint.crossings.order import Ancestry, exclude_each_other
 from mplint.crossings.program import Program, mentions
 from mplint.flow.values import Frame
-from mplint.syntax.facts import Node, Op
+from mplint.syntax.facts import Node, Op, Scope
 
 _COUNTERS = {"range", "trange", "count"}
 
@@ -60,3 +60,7 @@ def is_without_grad(program: Program, node: Node) -> bool:
     words = {name.rpartition(".")[2] for name in program.names("no-grad")}
     blocks = (guard.parts[0] for guard in node.guards() if guard.op is Op.WITH)
     return not words.isdisjoint(node.scope.decorator_names) or any(mentions(block, words, 4) for block in blocks)
+
+
+def calls_eval(scope: Scope) -> bool:
+    return any(read.text == "eval" for read in scope.nodes(Op.ATTR))

@@ -42,6 +42,10 @@ _SYMPTOMS = (
     (r"cannot find context for 'fork|module 'os' has no attribute 'fork", "MP402", ""),
     (r"can only (?:test|join) a child process", "MP501", ""),
     (r"The current process just got forked", "MP502", ""),
+    (r"FileExistsError", "MP205", ""),
+    (r"(persistent_workers|prefetch_factor) option (?:needs|could only)", "MP508", "`{}`"),
+    (r"sampler option is mutually exclusive|expected unspecified shuffle option", "MP508", ""),
+    (r"Connection closed by peer|Watchdog caught collective operation timeout", "MP602", ""),
 )
 #: What a parent says when a worker has died. They count only if the worker's own error is not in the text.
 _AFTERMATH = (

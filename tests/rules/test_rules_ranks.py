@@ -100,6 +100,11 @@ CASES = [
                 "def score",
                 "from tqdm import tqdm\ndef score",
             ),
+            "shuffled by the config": ("DistributedSampler(rows)", "DistributedSampler(rows, shuffle=rows.shuffle)"),
+            "a model that a config names": (
+                *("model(batch).backward()", "model.learn(batch)"),
+                {"nets.py": "class Net:\n    def learn(self, batch):\n        batch.backward()\n"},
+            ),
             "another script tells its own": {"other.py": "def main(sampler):\n    sampler.set_epoch(1)\n"},
             "backward in a helper": (
                 "model(batch).backward()",
@@ -155,6 +160,10 @@ CASES = [
         quiet={
             "every rank": ("comm.leads()", "step % 10 == 0"),
             "turned off": ("comm.mean(loss)", "comm.mean(loss, everywhere=False)"),
+            "only in training": (
+                *("if everywhere:", "if value.training:"),
+                *("    print(comm.mean", "    loss.eval()\n    print(comm.mean"),
+            ),
             "a subgroup": ("all_reduce(value)", "all_reduce(value, group=vendor.group())"),
             "a subgroup by position": ("all_reduce(value)", "all_reduce(value, 0, vendor.group())"),
             "the others call it too": ("MP602\n", "MP602\n    else:\n        comm.mean(loss)\n"),
@@ -265,6 +274,7 @@ CASES = [
             "the wrapper": ("model.module(", "model("),
             "the wrapper too": ("out.sum()", "out.sum() + model(batch).sum()"),
             "no grad": ("def step", "@torch.no_grad()\ndef step"),
+            "a saliency map": ("    for batch in", "    wrapped.eval()\n    for batch in"),
             "detached": ("out.sum()", "out.detach() * batch"),
             "rebound": ("model.module(", "model(", "wrapped = DDP", "net = DDP", "step(wrapped", "step(net"),
             "one process": ("DDP(net.cuda())", "nn.DataParallel(net)"),
