@@ -22,6 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
+      # With the slow tests, which `.ci/run` leaves out. They include every row of `mplint confirm`.
       - run: python scripts/dev.py test
       - uses: ./
         with:

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..base.environment import Environment, UnusableEnvironmentError, find_environment
+from ..base.settings import SettingsError, load_settings
+from ..workspace.roots import marked_root
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*t?(\.exe)?", re.IGNORECASE)
@@ -31,10 +33,8 @@ class Command(NamedTuple):
 
 
 def resolve(words: Sequence[str], *, is_module: bool, python: str | None) -> Command:
-    try:
-        environment = find_environment(Path.cwd(), python)
-    except UnusableEnvironmentError as error:
-        raise CommandError(_too_old(python) + f": {error}" if python else str(error)) from None
+    python = python or _configured_python()
+    environment = _environment(python)
     variables = dict(os.environ)
     if environment:
         variables["PATH"] = os.pathsep.join(filter(None, [str(environment.scripts), variables.get("PATH")]))
@@ -56,6 +56,28 @@ def resolve(words: Sequence[str], *, is_module: bool, python: str | None) -> Com
     if is_python and arguments[0] != sys.executable and not _is_supported(arguments[0]):
         raise CommandError(_too_old(python if python and arguments[0] == interpreter else arguments[0]))
     return Command(arguments, variables)
+
+
+def _configured_python() -> str | None:
+    try:
+        settings = (root := marked_root(Path.cwd())) and load_settings(root)
+    except SettingsError as error:
+        raise CommandError(str(error)) from None
+    return str(settings.python) if settings and settings.python else None
+
+
+def _environment(python: str | None) -> Environment | None:
+    try:
+        found = find_environment(Path.cwd(), python)
+        if found and not found.interpreter.exists():
+            raise UnusableEnvironmentError(f"{found.interpreter} does not exist")
+        return found
+    except UnusableEnvironmentError as error:
+        if python or os.environ.get("VIRTUAL_ENV"):
+            raise CommandError(f"{_too_old(python)}: {error}" if python else str(error)) from None
+        # Nobody asked for it, and the command works without it in the shell.
+        print(f"mplint run: running without the project's environment, since {error}", file=sys.stderr)
+        return None
 
 
 def _program(word: str, environment: Environment | None, search_path: str) -> str | None:
@@ -94,6 +116,8 @@ def _is_program(file: Path) -> bool:
     if first_line.startswith(b"#!"):
         # A console script belongs to the Python beside it.
         return b"python" not in first_line or file.with_name("python").is_file()
+    if file.suffix == ".sh":
+        raise CommandError(f"{file} has no `#!` line; name its shell, as in `mplint run bash {file}`")
     return b"\0" in first_line and os.access(file, os.X_OK)
 
 

@@ -37,6 +37,8 @@ def open_envelope(message: Any, senders: Mapping[str, Any]) -> Contents:
         if succeeded and is_chunk:
             return Contents("a result back from a worker", [("result", item) for item in value])
         return _outcome(succeeded, value)
+    if kind is tuple and len(message) == 4 and "managers.BaseProxy._callmethod" in senders:
+        return Contents(f"an item to a manager's `{message[1]}`", [("args", message[2]), ("kwargs", message[3])])
     in_loader = getattr(sys.modules.get("torch.utils.data._utils.worker"), "_worker_info", None)
     if kind is tuple and len(message) == 2 and in_loader and "queues.Queue._feed" in senders:
         return Contents("a batch back from a DataLoader worker", [("batch", message[1])])

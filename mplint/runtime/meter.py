@@ -13,13 +13,13 @@ from . import origins
 from .journal import Journal
 from .origins import Stack
 from .patching import Patches
-from .protocol import HEAVY_BYTES, LOADER, PACKAGES
+from .protocol import HEAVY_BYTES, LOADER, LOKY_REDUCTIONS, PACKAGES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_POOL, _EXECUTOR = "Pool", "ProcessPoolExecutor"
+_POOL, _EXECUTOR, _LOKY = "Pool", "ProcessPoolExecutor", "joblib (loky)"
 #: By the module of the function that a worker runs, less its package.
 _BOUNDARIES = {"pool": _POOL, "futures.process": _EXECUTOR, "managers": "Manager", "utils.data._utils.worker": LOADER}
 _FLUSH_S = 1.0
@@ -49,7 +49,7 @@ class Meter:
         self._flushes_at_exit_of = 0
 
     def patches(self) -> Patches:
-        found: Patches = []
+        found: Patches = [(name, self._meter_loky) for name in LOKY_REDUCTIONS]
         for package, serializer in zip(PACKAGES, ("pickle", "dill"), strict=True):
             found.append((f"{package}.process", functools.partial(self._meter_process, serializer)))
             found.append((f"{package}.reduction", functools.partial(self._meter_reduction, package, serializer)))
@@ -86,12 +86,32 @@ class Meter:
         def metered_dumps(pickler: type, message: object, *arguments: Any, **named: Any) -> Any:
             data = dumps(pickler, message, *arguments, **named)
             if boundary := _boundary_of_task(message):
-                stack = origins.of_thread()
-                self._count_task(package, boundary, stack, len(data))
-                self._itemise("tasks", boundary, stack, len(data), lambda: _itemise_task(message, serializer))
+                self._note_task(package, boundary, message, len(data), serializer)
             return data
 
         reduction.dump, reduction.ForkingPickler.dumps = metered_dump, classmethod(metered_dumps)
+
+    def _meter_loky(self, reduction: Any) -> None:
+        """There one function writes both workers and tasks."""
+        dump = reduction.dump
+
+        def metered_dump(message: object, file: Any, *arguments: Any, **named: Any) -> None:
+            is_task = _boundary_of_task(message) == _EXECUTOR
+            if not is_task and id(message) not in self._starting:
+                dump(message, file, *arguments, **named)
+                return
+            dump(message, counted := _Counted(file), *arguments, **named)
+            if is_task:
+                self._note_task("multiprocessing", _LOKY, message, counted.size, reduction.get_loky_pickler_name())
+            else:
+                self._starting[id(message)] = counted.size
+
+        reduction.dump = metered_dump
+
+    def _note_task(self, package: str, boundary: str, message: object, size: int, serializer: str) -> None:
+        stack = origins.of_thread()
+        self._count_task(package, boundary, stack, size)
+        self._itemise("tasks", boundary, stack, size, lambda: _itemise_task(message, serializer))
 
     def _count_task(self, package: str, boundary: str, stack: Stack, size: int) -> None:
         if self._flushes_at_exit_of != os.getpid():
@@ -120,6 +140,8 @@ class Meter:
 
 def _boundary_of(state: dict[str, Any]) -> str:
     package, _, module = str(getattr(state.get("_target"), "__module__", "")).partition(".")
+    if package in ("joblib", "loky") and module.endswith("process_executor"):
+        return _LOKY
     boundary = _BOUNDARIES.get(module, "Process") if package in (*PACKAGES, "concurrent", "torch") else "Process"
     # A framework starts all its loaders from one line of the user's.
     return f"{LOADER} over {type(state['_args'][1]).__name__}" if boundary == LOADER else boundary

@@ -1,6 +1,8 @@
 """What a watched program and whoever started it agree on. They talk through files in the hook's folder."""
 
 PACKAGES = ("multiprocessing", "multiprocess")
+#: The module that pickles for loky, in joblib's copy and by itself.
+LOKY_REDUCTIONS = ("joblib.externals.loky.backend.reduction", "loky.backend.reduction")
 #: A start method of our own: spawn, with fork taken away and `sys.platform` changed for the script.
 WINDOWS = "windows"
 

@@ -10,7 +10,7 @@ import time
 from . import origins
 from .exhaustion import is_exhaustion
 from .patching import Patches
-from .protocol import FATAL, FROM_RANK, PACKAGES, PLAIN, REPORT_SUFFIX
+from .protocol import FATAL, FROM_RANK, LOKY_REDUCTIONS, PACKAGES, PLAIN, REPORT_SUFFIX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ class Watcher:
 
     def patches(self) -> Patches:
         found: Patches = [
-            ("joblib.externals.loky.backend.reduction", self._watch_loky),
-            ("loky.backend.reduction", self._watch_loky),
+            *((name, self._watch_loky) for name in LOKY_REDUCTIONS),
             ("joblib.pool", lambda pool: self._watch_dump(pool.CustomizablePickler, "pickle")),
         ]
         for package, serializer in zip(PACKAGES, ("pickle", "dill"), strict=True):

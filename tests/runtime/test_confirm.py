@@ -159,6 +159,7 @@ def test_a_hang_needs_no_symptom(copy_of, capsys, size, result):
 
 
 @posix_only
+@pytest.mark.slow
 def test_an_example_with_two_ranks(copy_of, capsys, monkeypatch):
     pytest.importorskip("torch")
     good = """

@@ -1,6 +1,6 @@
 import os
-import site
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -43,7 +43,7 @@ def test_agrees_with_a_real_environment(tmp_path):
 
 def test_finds_the_packages_of_this_python():
     found = find_environment(Path(), sys.executable, {})
-    assert Path(pytest.__file__).parents[1] in {*found.site_packages, Path(site.getusersitepackages())}
+    assert Path(sysconfig.get_path("purelib")).resolve() in {folder.resolve() for folder in found.site_packages}
 
 
 def test_the_order_of_the_sources(tmp_path):

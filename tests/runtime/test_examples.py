@@ -13,7 +13,9 @@ from mplint.runtime.examples import examples_of
 from mplint.runtime.protocol import WINDOWS
 
 EXAMPLES = [example for rule in confirmable_rules() for example in examples_of(rule)]
-UNDER_WINE = ("MP102", "MP201", "MP402")
+UNDER_WINE = {("MP102-main", "spawn"), ("MP201-main", "spawn"), ("MP201-main", None), ("MP402-main", WINDOWS)}
+#: Every process of these imports torch, which takes seconds, so CI leaves the others out.
+WITH_TORCH_IN_CI = {("MP401-main", None), ("MP505-main", "fork")}
 #: Why the checker still gets a program wrong.
 GAPS = {
     ("MP302-format", "bad"): "the device of `with_format` is not modelled",
@@ -27,13 +29,14 @@ def name_of(example):
 
 
 def marks(example, method=None):
+    """`method` is None for the run of the fixed program."""
     if example.device == "cuda":
         return [pytest.mark.gpu]
-    if "torch" not in example.needs:
-        return [pytest.mark.windows] if example.code in UNDER_WINE and method in (None, "spawn", WINDOWS) else []
-    # Each of these starts torch several times over, to show what another row shows too.
-    is_repeat = method == "forkserver" or (method == "spawn" and WINDOWS in example.methods)
-    return [pytest.mark.slow] if is_repeat else []
+    if "torch" in example.needs:
+        return [] if (name_of(example), method) in WITH_TORCH_IN_CI else [pytest.mark.slow]
+    if method == "forkserver":  # it seldom differs from spawn
+        return [pytest.mark.slow]
+    return [pytest.mark.windows] if (name_of(example), method) in UNDER_WINE else []
 
 
 def each_example(side):

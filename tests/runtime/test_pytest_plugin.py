@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 from xml.etree import ElementTree
@@ -52,10 +53,10 @@ def test_unrelated(shared_pool):
 
 
 def run_pytest(folder, files, *arguments):
+    """Loads the plugin by the name of its entry point, and spares the time that other plugins take to load."""
     write(folder, {"pytest.ini": "", **files})
-    return finish(
-        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", *arguments], folder
-    )
+    command = [sys.executable, "-m", "pytest", "-p", "mplint", *arguments]
+    return finish(command, folder, env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
 
 
 def codes_by_failed_test(junit):
@@ -65,7 +66,10 @@ def codes_by_failed_test(junit):
 
 @pytest.mark.parametrize(
     ("method", "options"),
-    [pytest.param("spawn", [], marks=pytest.mark.windows), pytest.param("forkserver", ["-n1"], marks=FORKSERVER.marks)],
+    [
+        pytest.param("spawn", [], marks=pytest.mark.windows),
+        pytest.param("forkserver", ["-p", "xdist", "-n1"], marks=FORKSERVER.marks),
+    ],
     ids=["spawn", "forkserver under xdist"],
 )
 def test_each_failure_gets_its_own_diagnosis_and_no_hang_ends_the_run(tmp_path, method, options):
@@ -103,7 +107,8 @@ def test_without_its_option_it_loads_and_changes_nothing(tmp_path):
             assert "mplint-" not in os.environ.get("PYTHONPATH", "")
             assert threading.active_count() == 1
     """
-    done = run_pytest(tmp_path, {"test_it.py": test})
+    write(tmp_path, {"pytest.ini": "", "test_it.py": test})
+    done = finish([sys.executable, "-m", "pytest"], tmp_path)
     assert "1 passed" in done.stdout
     assert "mplint:" not in done.stdout
 

@@ -229,6 +229,7 @@ CROSSINGS = {
     "executor task": ("ProcessPoolExecutor(1).submit(make_lock, make_lock()).result()", "number['lock']: `thr"),
     "executor map": ("list(ProcessPoolExecutor(1).map(print, [make_lock()]))", "item['lock']: `threading.Lock`"),
     "executor result": ("ProcessPoolExecutor(1).submit(make_lock).result()", "result['lock']: `threading.Lock`"),
+    "manager": ("multiprocessing.Manager().dict()['a'] = make_lock()", "args[1]['lock']: `threading.Lock`"),
     "pipe": ("multiprocessing.Pipe()[0].send(make_lock())", "item['lock']: `threading.Lock`"),
     "shared lock in a task": (
         "multiprocessing.Pool(1).apply(make_lock, [multiprocessing.Lock()])",
@@ -329,6 +330,7 @@ def test_any_other_failure_to_import_the_script_stops_the_pool(run):
     assert "FileExistsError" in text
 
 
+@pytest.mark.slow
 def test_stops_a_loader_whose_batch_cannot_be_pickled(run):
     pytest.importorskip("torch")
     done = run("""
@@ -345,6 +347,7 @@ def test_stops_a_loader_whose_batch_cannot_be_pickled(run):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="tensors are shared by descriptor only on Linux")
+@pytest.mark.slow
 def test_explains_a_worker_killed_by_a_torch_generator(run):
     pytest.importorskip("torch")
     done = run("import torch" + PRELUDE + "w = Worker(target=id, args=[torch.Generator()]); w.start(); w.join()")
@@ -352,6 +355,7 @@ def test_explains_a_worker_killed_by_a_torch_generator(run):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="tensors are shared by descriptor only on Linux")
+@pytest.mark.slow
 def test_explains_running_out_of_descriptors(run):
     pytest.importorskip("torch")
     limit = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))\n"

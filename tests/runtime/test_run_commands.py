@@ -5,7 +5,17 @@ import subprocess
 import sys
 
 import pytest
-from run_support import SHOW_METHOD, bad_example, diagnosis, make_environment, posix_only, windows_only, write
+from run_support import (
+    RUN,
+    SHOW_METHOD,
+    bad_example,
+    diagnosis,
+    finish,
+    make_environment,
+    posix_only,
+    windows_only,
+    write,
+)
 
 SHOW_PREFIX = "import os, sys\nprint(os.path.basename(sys.prefix))"
 
@@ -29,7 +39,8 @@ def test_a_console_script(run):
     test = (
         "import multiprocessing\ndef test():\n    with multiprocessing.Pool(1) as pool:\n        pool.apply(lambda: 0)"
     )
-    done = run({"test_it.py": test, "pytest/notes.txt": "a folder of that name"}, "pytest", "-q", "test_it.py")
+    files = {"test_it.py": test, "pytest/notes.txt": "a folder of that name"}
+    done = run(files, "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "pytest", "-q", "test_it.py")
     assert "1 failed" in done.stdout
     assert "func: lambda (MP102)" in diagnosis(done)
     assert "  workers started at test_it.py:3  with multiprocessing.Pool(1) as pool:\n  Python's" in diagnosis(done)
@@ -42,6 +53,18 @@ def test_uses_the_active_environment_then_the_projects(run, tmp_path):
     assert run(SHOW_PREFIX).stdout == ".venv\n"
     assert run({}, "python3", "main.py", env=active).stdout == "active\n"
     assert run({}, "--python", ".venv", "-m", "main", env=active).stdout == ".venv\n"
+
+
+def test_the_python_setting_counts_from_any_folder_of_the_project(tmp_path):
+    make_environment(tmp_path / "named")
+    write(tmp_path, {"pyproject.toml": "[tool.mplint]\npython = 'named'", "src/main.py": SHOW_PREFIX})
+    assert finish([*RUN, "python", "main.py"], tmp_path / "src").stdout == "named\n"
+
+
+def test_a_broken_environment_that_nobody_asked_for_is_passed_over(run):
+    done = run({".venv/pyvenv.cfg": "", "main.py": SHOW_METHOD}, "python", "main.py")
+    assert (done.stdout, done.returncode) == ("spawn\n", 0)
+    assert "running without the project's environment, since" in done.stderr
 
 
 @posix_only
@@ -77,10 +100,12 @@ def test_a_file_with_no_suffix_and_a_folder_are_still_run_by_python(run, name):
         (["--python", "main.py", "main.py"], {}, "main.py is not Python 3.11"),
         (["--timeout", "0", "main.py"], {}, "invalid positive value"),
         pytest.param(["job.sh"], {}, "job.sh: Permission denied", marks=posix_only),
+        pytest.param(["plain.sh"], {}, "as in `mplint run bash plain.sh`", marks=posix_only),
     ],
 )
 def test_a_wrong_command_is_explained(run, arguments, variables, complaint):
-    done = run({"main.py": "", "job.sh": "#!/bin/sh\n"}, *arguments, env=os.environ | variables)
+    files = {"main.py": "", "job.sh": "#!/bin/sh\n", "plain.sh": "python main.py\n"}
+    done = run(files, *arguments, env=os.environ | variables)
     assert (done.returncode, complaint in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 

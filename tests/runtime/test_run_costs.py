@@ -52,6 +52,19 @@ def test_what_each_task_takes_along(run, statement):
     ]
 
 
+def test_what_joblib_sends(run):
+    pytest.importorskip("joblib")
+    statement = "import joblib as j; j.Parallel(2, batch_size=1)([j.delayed(Index(1_000_000).look_up)(0)] * 4)"
+    _, title, workers, *tasks = lines(run(POOL + statement))
+    assert title == f"joblib (loky), at main.py:11 {statement}"
+    assert workers.startswith("2 workers, each: ")
+    assert tasks == [
+        "4 tasks, each: 1.5 MB pickled; 6.0 MB in all",
+        "1.0 MB func.__self__.table",
+        "500.0 kB func.__self__.parts['words']",
+    ]
+
+
 def test_a_light_crossing_is_shown_on_request_and_a_heavy_one_hidden(run):
     statement = "multiprocessing.Process(target=id, args=[Index({})]).start()"
     assert "20.0 kB obj.table" in lines(run(POOL + statement.format(20_000), "--costs", "main.py"))

@@ -34,6 +34,7 @@ def test_the_ranks_of_torchrun_get_one_diagnosis_after_all_else(run):
     assert done.returncode == 1
 
 
+@pytest.mark.slow
 def test_accelerate_launch(run):
     pytest.importorskip("accelerate")
     done = run(RANKS, "accelerate", "launch", "--cpu", "--num_processes=1", "main.py")

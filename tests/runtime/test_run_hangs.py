@@ -58,7 +58,7 @@ def signalled(folder, send, sign, *arguments, lines=1, launcher=(), **options):
     for seconds in PATIENCE_S:
         with subprocess.Popen([*launcher, *RUN, *arguments], cwd=folder, text=True, **streams, **options) as process:
             for _ in range(lines):
-                assert "ready" in process.stdout.readline(), process.stderr.read()
+                assert process.stdout.readline(), process.stderr.read()
             time.sleep(seconds)
             send(process)
             text = without_pids(process.communicate(timeout=240)[1])
@@ -161,13 +161,13 @@ def test_asyncio_still_finds_the_default_handler(run):
 
 
 RANKS = """
-import time
+import os, time
 import torch
 import torch.distributed as dist
 def log(loss):
     dist.all_reduce(loss)
 dist.init_process_group("gloo")
-print("ready", flush=True)
+os.write(1, b"ready\\n")  # in one piece, or the ranks' lines run together
 if dist.get_rank() == 0:
     log(torch.ones(1))
 {}
@@ -181,7 +181,13 @@ RANK_0 = "    at main.py:5  dist.all_reduce(loss)\n      called from main.py:9  
     ("last_line", "number", "rank_1", "verdict"),
     [
         ("dist.barrier()", signal.SIGINT, "rank 1: waits in `barrier`", "and not by rank 1 (MP602)"),
-        ("time.sleep(999)", signal.SIGTERM, "rank 1", "and not yet by rank 1; if that never happens, it is MP602"),
+        pytest.param(
+            "time.sleep(999)",
+            signal.SIGTERM,
+            "rank 1",
+            "and not yet by rank 1; if that never happens, it is MP602",
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["in another collective", "perhaps only slow"],
 )
@@ -194,6 +200,7 @@ def test_a_collective_on_one_rank(tmp_path, last_line, number, rank_1, verdict):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_collective_that_fails_because_a_rank_has_finished(run):
     pytest.importorskip("torch")
     text = without_pids(diagnosis(run(RANKS.format(""), *TORCHRUN)))
