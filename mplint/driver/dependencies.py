@@ -84,12 +84,13 @@ class _Reader:
         return memory
 
     def _select(self) -> _Memory:
-        from mplint.driver.selection import Selection, modelled_packages
+        from mplint.driver.selection import Selection
+        from mplint.models.packages import unread_packages
         from mplint.models.registry import Registry
 
         project, installation = self._project, Installation(self._environment)
         registry = Registry(project.settings.boundaries, str(project.settings.path or "settings"))
-        readable = set(installation.top_names - sys.stdlib_module_names - modelled_packages(registry))
+        readable = set(installation.top_names - sys.stdlib_module_names - unread_packages(registry))
         # The project's own code outranks an installed copy of it, and an editable install of it is no dependency.
         readable -= _own_packages(project, installation, readable)
         uses = self._uses(sorted(readable), {})

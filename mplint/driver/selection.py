@@ -40,14 +40,6 @@ class _Links(NamedTuple):
     traits: int
 
 
-def modelled_packages(registry: Registry) -> set[str]:
-    names = [name for model in registry.objects for name in model.names]
-    names += [name for boundary in registry.boundaries for name in boundary.of or boundary.call]
-    names += [boundary.package for boundary in registry.boundaries]
-    names += [*registry.aliases, *(hook.call for hook in registry.console_hooks)]
-    return {name.partition(".")[0] for name in names}
-
-
 class Selection:
     def __init__(self, installation: Installation, readable: set[str], registry: Registry, store: Store | None) -> None:
         self._installation = installation
@@ -57,7 +49,9 @@ class Selection:
         self._modules: dict[str, tuple[str, Survey] | None] = {}
         self._members: dict[tuple[str, str], tuple[list[Name | str], set[str]]] = {}
         self._links: dict[Name, _Links] = {}
-        self._starters = {name for boundary in registry.boundaries for name in boundary.of or boundary.call}
+        # Workers that start afresh and take any function, as joblib's do, ask nothing of a library's caller.
+        demanding = (b for b in registry.boundaries if (b.method, b.serializer) != ("fresh", "cloudpickle"))
+        self._starters = {name for boundary in demanding for name in boundary.of or boundary.call}
         #: By module, the definitions to keep.
         self._chosen: dict[str, set[str]] = {}
 

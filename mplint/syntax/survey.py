@@ -29,7 +29,7 @@ class Definition(NamedTuple):
     #: What it cannot be understood without: bases, a metaclass, decorators, or the value that it is another name for.
     needs: list[str]
     uses: list[str]
-    #: Those of `uses` whose results it stores on an object or in a global, or returns.
+    #: Those of `uses` whose results it stores on an object or in a global or, if it is a function, returns.
     keeps: list[str]
     traits: int
 
@@ -171,6 +171,7 @@ class _Walk:
         self._values: dict[str, list[ast.expr]] = {}
         self._nested: set[str] = set()
         methods = statement.body if isinstance(statement, ast.ClassDef) else []
+        self._is_class = bool(methods)
         self._outer = {statement, *methods}
         pending: list[ast.AST] = [statement]
         while pending:
@@ -210,10 +211,13 @@ class _Walk:
                     self._values.setdefault(target.id, []).append(node.value)
                 else:
                     self.keep(node.value)
-        elif type(node) is ast.Return and node.value:
+        elif type(node) is ast.Return and node.value and not self._is_class:
             self.keep(node.value)
         elif isinstance(node, _Function | ast.ClassDef) and node not in self._outer:
             self._nested.add(node.name)
+        elif type(node) is ast.arguments:
+            for default in filter(None, (*node.defaults, *node.kw_defaults)):
+                self.keep(default)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             self._imports.update(_bound_by(node))
 
