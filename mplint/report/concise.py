@@ -40,6 +40,8 @@ def summary(report: Report) -> str:
         lines[0] += f" Checked {checked} for {'; '.join(report.targets)}{how}."
     if report.environments:
         lines[0] += f" Environment: {printable(', '.join(relative(one, Path.cwd()) for one in report.environments))}."
+    if report.undecided:
+        lines[0] += f" {counted(report.undecided, 'place')} not fully analysed; see `mplint crossings`."
     fixable = sum(map(report.is_fixable, report.findings))
     hidden = sum(finding.fix is not None for finding in report.findings) - fixable
     if fixable:

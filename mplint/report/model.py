@@ -55,6 +55,8 @@ class Report:
     in_baseline: int = 0
     #: Findings in other files whose boundary is in a checked one.
     elsewhere: int = 0
+    #: Places that a work limit kept from a full analysis.
+    undecided: int = 0
     colour: bool = False
     #: Whether the summary is left out.
     quiet: bool = False

@@ -26,6 +26,8 @@ LOCAL = "AttributeError: Can't pickle local object 'make_scaler.<locals>.scale'"
         ("RuntimeError: Cowardly refusing to serialize non-leaf tensor which requires_grad", "MP301"),
         ("\x1b[31mRuntimeError\x1b[0m: Cannot re-initialize CUDA in forked subprocess", "MP302"),
         ("AssertionError: can only test a child process", "MP501"),
+        ("ValueError: persistent_workers option needs num_workers > 0", "MP508"),
+        ("RuntimeError: [gloo] Connection closed by peer", "MP602"),
     ],
 )
 def test_errors_lead_to_their_rules(text, codes):

@@ -194,3 +194,15 @@ def test_a_printed_warning_is_advice_and_a_deadlock_is_a_crash(write, cli):
     write({"a.py": unset, "requirements.txt": "tokenizers==0.15"})
     run = cli("--select=MP502", "--fail-on=silent")
     assert (run.status, re.findall(r"(?m)^    (fails|applies):", run.out)) == (0, ["applies"])
+
+
+def test_the_manual_names_every_option_and_key(cli, capsysbinary, write):
+    docs = Path(__file__).parents[2] / "docs"
+    with pytest.raises(SystemExit):
+        cli("--help")
+    flags = set(re.findall(r"--[a-z][a-z-]+", capsysbinary.readouterr().out.decode()))
+    named = set(re.findall(r"--[a-z][a-z-]+", (docs / "cli.md").read_text(encoding="utf-8")))
+    assert flags ^ named == {"--help", "--version", "--read-installed"}
+    keys = cli("--config", "zzz = 1").err.partition("choose from ")[2].strip().split(", ")
+    assert len(keys) > 10
+    assert [key for key in keys if f"`{key}`" not in (docs / "settings.md").read_text(encoding="utf-8")] == []

@@ -149,3 +149,9 @@ def test_fingerprints_are_unique_and_survive_moved_lines(write):
 
     assert fingerprints(0) == fingerprints(7)
     assert len(set(fingerprints(0))) == 2
+
+
+def test_the_summary_counts_what_a_limit_cut_short():
+    assert full.render(Report(findings=[], undecided=2)) == (
+        "All checks passed! 2 places not fully analysed; see `mplint crossings`.\n"
+    )
