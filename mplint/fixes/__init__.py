@@ -23,6 +23,7 @@ CODEMODS = {
     "MP105": "hoisting.definitions.fix_not_importable",
     "MP106": "hoisting.definitions.fix_name_mismatch",
     "MP201": "guarding.guard.fix",
+    "MP202": "state.initializers.fix",
     "MP203": "options.start_methods.fix_set_at_import",
     "MP301": "state.tensors.fix",
     "MP302": "options.start_methods.fix_cuda_after_fork",

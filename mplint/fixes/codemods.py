@@ -13,8 +13,11 @@ from mplint.base.finding import Edit, Finding, Fix
 from mplint.fixes import CODEMODS
 from mplint.fixes.editing.document import Document
 from mplint.fixes.editing.draft import Job
+from mplint.fixes.editing.line_length import declared_length
 from mplint.fixes.editing.rewrite import DeclinedError, Replacement, Rewrite, merged
 from mplint.fixes.editing.text import Text
+from mplint.fixes.evidence.code import Code
+from mplint.fixes.evidence.files import NotShownError
 from mplint.syntax.stack import with_deep_stack
 from mplint.workspace.tree import Project
 
@@ -22,16 +25,19 @@ from mplint.workspace.tree import Project
 def propose(project: Project, findings: Sequence[Finding]) -> list[tuple[Finding, Rewrite | None]]:
     """Each finding with its fix or the reason for none, and the rewrite behind the fix."""
 
+    line_length = declared_length(project)
+
     @functools.cache
     def open_document(path: Path) -> Document:
-        return Document(project.source(path))
+        return Document(project.source(path), line_length)
 
     @functools.cache
     def files_matching(word: str, pattern: str) -> list[Path]:
         search, needle = re.compile(pattern.encode()).search, word.encode()
         return [path for path in project.code_files if needle in (data := project.data(path)) and search(data)]
 
-    jobs = [Job(project, finding, open_document, files_matching) for finding in findings]
+    code = Code(project)
+    jobs = [Job(project, finding, open_document, files_matching, code, findings) for finding in findings]
     return with_deep_stack(lambda: list(map(_propose, jobs)))
 
 
@@ -41,14 +47,17 @@ def edits_of(project: Project, path: Path, replacements: Sequence[Replacement]) 
 
 def _propose(job: Job) -> tuple[Finding, Rewrite | None]:
     finding = job.finding
-    if finding.code not in CODEMODS:
+    if finding.code not in CODEMODS or job.hint("installed"):
         return finding, None
     module, function = CODEMODS[finding.code].rsplit(".", 1)
     try:
         rewrite = getattr(importlib.import_module(f"mplint.fixes.{module}"), function)(job)
         edits = edits_of(job.project, rewrite.path, rewrite.replacements)
-    except DeclinedError as refusal:
+    except (DeclinedError, NotShownError) as refusal:
         return replace(finding, fix=None, no_fix_reason=str(refusal)), None
+    except (MemoryError, RecursionError) as error:
+        cause = "there is too little memory" if isinstance(error, MemoryError) else "the code is nested too deeply"
+        return replace(finding, fix=None, no_fix_reason=f"the fix could not be computed: {cause}"), None
     except Exception as error:  # The finding is worth more than its fix.
         reason = f"the fix met a fault in mplint ({type(error).__name__}: {error}); please report it"
         return replace(finding, fix=None, no_fix_reason=reason), None

@@ -445,10 +445,11 @@ def test_a_partial_gets_a_name_where_the_program_reads_one(tmp_path):
         ("(n): 'Doc.'; return a", "job.__doc__", "unsafe"),
         ("(n): return a", "Parser(description=main.__doc__)", "safe"),
         ("(n, by=a): return by", "inspect.signature(job)", "unsafe"),
-        ("(n): return a", "inspect.signature(job)", "safe"),
+        ("(n): return a", "inspect.signature(make)", "safe"),
     ],
 )
 def test_partial_is_unsafe_where_the_program_could_tell(tmp_path, function, use, grade):
+    use = f"import inspect\nfrom typing import get_type_hints\n{use}"
     assert fix(tmp_path, f"def make(a):\n    def «g»{function}\n    return g\njob = make(1)\n{use}\n").grade == grade
 
 

@@ -198,7 +198,7 @@ def test_fix_that_a_trace_points_at_is_dropped_without_a_search(tmp_path):
         start = source.text.find("partial(_bad")
         return lambdas(project) + [Finding(code="MP104", message="", span=source.span_of(start, start))] * (start > 0)
 
-    calls = "".join(f"    g({name}=lambda: k)\n" for name in ("a", "b", "c", "bad", "d", "e", "h"))
+    calls = "".join(f"    g({name}=lambda: k.{name})\n" for name in ("a", "b", "c", "bad", "d", "e", "h"))
     (tmp_path / "a.py").write_text(f"def f(k):\n{calls}")
     assert (plan_for(tmp_path, lambdas, with_a_trap).fixed, len(analyses)) == (6, 3)
 

@@ -139,7 +139,7 @@ def test_one_guard_with_comments_strings_and_tabs_kept(tmp_path):
 @pytest.mark.parametrize("reader", ["LEVEL = lib.level", "def task(n, by=os.environ['BY']): ..."])
 def test_read_of_a_module_is_not_moved_ahead_of_work(tmp_path, reader):
     after = guard(tmp_path, f"import os, lib\nlib.load()\n{reader}\n{START}").after
-    assert after.index("    lib.load()") < after.index(f"\n{reader}")
+    assert after.index("    lib.load()") < after.index(reader)
 
 
 @pytest.mark.parametrize("call", ["OUT.mkdir()", "OUT.write_text('')"])
@@ -160,7 +160,7 @@ def test_library_import_is_not_moved_ahead_of_work(tmp_path):
     [
         ("import random\nBY = random.random()\n", "may get another value"),
         ("import time\ndef stamp():\n    return time.time()\nBY = stamp()\n", "may get another value"),
-        ("def load():\n    return 1\nif load():\n    print('hi')\n    BY = 2\n", "with its output"),
+        ("def load():\n    return 1\nif load():\n    print('hi')\n    BY = 2\n", "prints"),
     ],
 )
 def test_value_that_workers_cannot_repeat_is_unsafe(tmp_path, setup, risk):
@@ -176,9 +176,9 @@ def test_value_that_workers_cannot_repeat_is_unsafe(tmp_path, setup, risk):
         ("ROWS = «compute()»\n", {"imported_names": ["ROWS"]}, "other modules need `ROWS`"),
         (f"def task(n):\n    return K\nK = 1\n{START}K = 2\nrun()\n", {"starts": [7]}, "between two starts"),
         (f"def load():\n    print(1)\nK = load()\ndef task(n):\n    return K\n{START}", {}, "prints or writes"),
-        (f"def new():\n    os.mkdir('a')\nK = new()\ndef task(n):\n    return K\n{START}", {}, "prints or writes"),
+        (f"def new():\n    os.mkdir('a')\nK = new()\ndef task(n):\n    return K\n{START}", {}, "writes files"),
         ("«compute()»\n", {"imported": True}, "just to run it"),
-        (f"from multiprocessing import Lock\nL = Lock()\ndef task(n):\n    L.acquire()\n{START}", {}, "their own `L`"),
+        (f"from multiprocessing import Lock\nL = Lock()\ndef task(n):\n    L.acquire()\n{START}", {}, "its own object"),
     ],
 )
 def test_no_guard_can_cure_it(tmp_path, source, hints, reason):

@@ -100,8 +100,8 @@ def test_handle_that_cannot_be_reopened(tmp_path, body, reason):
     [
         ("print(table)  # train & test", "safe"),
         ("get('https://example.org/?a=1&b=2')", "safe"),
-        ("both = names & other", "unsafe"),
-        ("def missing(known): return known - {'a', 'b'}", "unsafe"),
+        ("print(names)", "unsafe"),
+        ("def missing(known): return known - {'a', 'b'}", "safe"),
         ("table['new'] = 1", "unsafe"),
         ("table |= more", "unsafe"),
         ("fill(table)", "unsafe"),
@@ -193,12 +193,13 @@ def test_loss_is_never_detached(tmp_path, monkeypatch):
         ("Dataset", "", "safe", ""),
         ("Near", "class Far:\n    def __getstate__(self): ...\nclass Near(Far): ...", "declined", "that of `Far`"),
         ("lib.Store", "", "unsafe", "any `__getstate__` that `Store` has"),
-        ("Dataset", "spare = copy.deepcopy(self.dataset)", "unsafe", "a copy of the dataset loses `owner`"),
+        ("Dataset", "spare = copy.deepcopy(Data())", "unsafe", "a copy of the dataset loses `owner`"),
     ],
 )
 def test_dropped_reference_that_something_else_would_miss(tmp_path, base, rest, grade, reason):
-    reference = {"path": "main.py", "class_row": 1, "class_name": "Data", "attribute": "owner", "read_by_worker": False}
-    source = f"class Data({base}):\n    rows = ()\n«self.outputs» = model(a)\n{rest}\n"
+    reference = {"path": "main.py", "class_row": 3, "class_name": "Data", "attribute": "owner", "read_by_worker": False}
+    source = "import copy\nfrom torch.utils.data import Dataset\n"
+    source += f"class Data({base}):\n    rows = ()\n«self.outputs» = model(a)\n{rest}\n"
     outcome = fix_marked(tmp_path, "MP301", source, backward=True, back_reference=reference)
     assert outcome.grade == grade
     assert reason in (outcome.fix.message if outcome.fix else outcome.reason)

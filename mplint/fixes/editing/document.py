@@ -11,6 +11,7 @@ from collections.abc import Iterable
 
 from mplint.base.finding import Position
 from mplint.fixes.editing import layout
+from mplint.fixes.editing.line_length import usual_length
 from mplint.fixes.editing.rewrite import DeclinedError
 from mplint.fixes.editing.statement import Statement
 from mplint.fixes.editing.text import Text
@@ -18,17 +19,18 @@ from mplint.workspace.source import Source
 
 
 class Document:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, line_length: int | None = None) -> None:
         self.path, self.is_notebook = source.path, source.is_notebook
         self.places = Text(source)
         self.text = self.places.text
+        self.line_length = line_length or usual_length(self.text)
         self._lines = layout.logical_lines(self.text)
         groups = layout.group_statements(self.text, self._lines)
         floors = [0, *(group[-1].end for group in groups)]
         self.statements = [Statement(self.text, group, floor) for group, floor in zip(groups, floors, strict=False)]
         self._new_names: set[str] = set()
-        #: The names that fixes have given to lambdas so far.
-        self.lambda_names: dict[object, str] = {}
+        #: By its text, each helper that a fix adds: its name, and the statement that it goes above.
+        self.new_definitions: dict[str, tuple[str, Statement]] = {}
 
     @functools.cached_property
     def code(self) -> str:
@@ -42,6 +44,10 @@ class Document:
     @property
     def is_script(self) -> bool:
         return any(statement.is_guard for statement in self.statements)
+
+    @functools.cached_property
+    def has_star_import(self) -> bool:
+        return any(self.code[item.start : item.end].rstrip().endswith("*") for item in self.statements)
 
     @property
     def postpones_annotations(self) -> bool:
@@ -109,8 +115,10 @@ class Document:
         if self.is_own_package(name):
             return False  # it is still being imported then, and may lack its attributes
         binders = self.binders(name)
-        if not binders:  # a builtin, or from a star import
-            return not self.declares_global(name)
+        if not binders:  # else it is an attribute or a type parameter of the class around it
+            return (hasattr(builtins, name) or name == "__file__" or self.has_star_import) and not self.declares_global(
+                name
+            )
         return any(binder.start < statement.start and not binder.is_guard for binder in binders)
 
     def can_become_global(self, name: str, statement: Statement) -> bool:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import libcst as cst
 
@@ -16,9 +18,12 @@ from mplint.fixes.editing.document import Document
 from mplint.fixes.editing.nodes import after_docstring
 from mplint.fixes.editing.rewrite import DeclinedError, Order, Replacement, Rewrite, blank_rows, merged
 from mplint.fixes.editing.statement import NodeT, Statement
+from mplint.fixes.evidence.code import Code, View
+from mplint.fixes.evidence.files import NotShownError
 from mplint.workspace.tree import Project
 
-_LINE_LENGTH = 100
+_MAX_IMPORTERS = 20
+SyntaxT = TypeVar("SyntaxT", bound=ast.AST)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,9 @@ class Job:
     open: Callable[[Path], Document]
     #: For a word and a pattern that contains it, the project's code files that match.
     files_matching: Callable[[str, str], list[Path]]
+    code: Code
+    #: All the findings of the run, for a fix that cures several at once.
+    findings: Sequence[Finding]
 
     @property
     def document(self) -> Document:
@@ -36,12 +44,26 @@ class Job:
     def hint(self, name: str, default: Any = None) -> Any:
         return self.finding._hints.get(name, default)
 
-    def on_the_way(self, pattern: str, *, in_text: bool = False) -> bool:
-        """Whether the finding's file, or one on its trace, matches. Strings and comments count only with `in_text`."""
-        paths = {self.finding.span.path, *(step.span.path for step in self.finding.trace)}
-        # Blanking a file's text costs more than searching it.
-        likely = (path for path in paths if re.search(pattern.encode(), self.project.data(path)))
-        return any(in_text or re.search(pattern, self.open(path).code) for path in likely)
+    @functools.cached_property
+    def view(self) -> View:
+        """The files of the finding and its trace, those that they import, and the nearest that import them."""
+        code, own = self.code, self.finding.span.path
+        ends = [own, *(span.path for span in (self.finding.boundary, *(s.span for s in self.finding.trace)) if span)]
+        paths = [path for path in dict.fromkeys(ends) if path in self.project.listing.code]
+        imported = [each for path in paths for alias in code.file(path).imports for each in code.imported_paths(alias)]
+        users = sorted(code.index.files(own.stem), key=lambda path: -len(set(path.parents) & set(own.parents)))
+        return View(code, [*paths, *imported, *users[:_MAX_IMPORTERS]])
+
+    def lineage(self, draft: Draft, node: cst.ClassDef) -> tuple[list[ast.ClassDef], list[str]]:
+        """The class with its bases in the project, and the names of its other bases."""
+        return self.code.lineage(self.syntax_at(ast.ClassDef, draft.statement.range(node)[0], draft.document.path))
+
+    def syntax_at(self, kind: type[SyntaxT], offset: int, path: Path | None = None) -> SyntaxT:
+        """The node of the evidence's tree that starts there."""
+        nodes = self.code.file(path or self.finding.span.path).nodes_at(offset)
+        if (node := next((node for node in nodes if isinstance(node, kind)), None)) is None:
+            raise NotShownError("the code here is not in a form that the fix knows")
+        return node
 
     def locate(self, kind: type[NodeT], span: Span | None = None, *, whole: bool = False) -> tuple[Draft, NodeT]:
         """A draft for the statement at `span`, the finding's by default, and the node there.
@@ -163,22 +185,47 @@ class Draft:
             self.replace_range(max(start, done), end, f"{statement.indent(line)}pass\n" if emptied else "")
             done = end
 
-    def define_above(self, definitions: Sequence[str]) -> None:
-        """Add module-level code above the statement."""
-        start, text = self.statement.lead, self.document.text
+    def define_above(self, definitions: Sequence[str], statement: Statement | None = None) -> None:
+        """Add module-level code above the statement, or above an earlier one."""
+        start, text = (statement or self.statement).lead, self.document.text
         if text[:start].strip() and not self.document.places.starts_cell(start):
             self._replacements += blank_rows(start, 2 - layout.blank_rows_before(text, start))
         self.insert(start, "".join(f"{definition}\n\n" for definition in definitions), Order.DEFINITION)
 
     def call(self, function: str, arguments: Sequence[str], indent: str, used: int) -> str:
         """A call or signature for a row that has `used` other columns; wrapped if it would be too long."""
-        flat = ", ".join(arguments)
-        if used + len(function) + len(flat) + 2 <= _LINE_LENGTH or len(arguments) < 3:
+        flat, limit = ", ".join(arguments), self.document.line_length
+        if used + len(function) + len(flat) + 2 <= limit or len(arguments) < 2:
             return f"{function}({flat})"
         inner = indent + self.document.indent_unit
-        if len(inner) + len(flat) <= _LINE_LENGTH:
+        if len(inner) + len(flat) <= limit:
             return f"{function}(\n{inner}{flat}\n{indent})"
         return f"{function}(\n{''.join(f'{inner}{item},{chr(10)}' for item in arguments)}{indent})"
+
+    def define_once(self, names: Sequence[str], write: Callable[[str], str]) -> str:
+        """Add the definition that `write` gives for a name, unless the file has it or gets it; return that name."""
+        document, key = self.document, write("_")
+        above = [item for item in document.statements if item.keyword == "def" and item.start < self.statement.start]
+        for item in (item for item in above if document.text[item.start : item.end] == write(item.defined_name)):
+            if len(document.binders(item.defined_name)) == 1 and item.defined_name not in self.statement.local_names:
+                return item.defined_name
+        name, first = document.new_definitions.get(key, ("", self.statement))
+        if not name or first.start > self.statement.start:
+            name, first = document.new_definitions[key] = document.unused_name(names), self.statement
+        self.define_above([write(name)], first)
+        return name
+
+    def add_arguments(self, call: cst.Call, texts: Sequence[str]) -> None:
+        """Append keyword arguments. A call on one row is wrapped if it gets too long."""
+        source, statement = self.document.text, self.statement
+        opening, end = source.index("(", statement.range(call.func)[1]), statement.range(call, parentheses=False)[1]
+        if "\n" in source[opening:end]:
+            for text in texts:
+                self.add_argument(call, text)
+            return
+        given = [self.render(statement.range(item)[0], statement.range(item.value)[1]) for item in call.args]
+        used = opening - layout.row_start(source, opening) + layout.row_end(source, end) - end - 1
+        self.replace_range(opening, end, self.call("", [*given, *texts], layout.indent_at(source, opening), used))
 
     def add_argument(self, call: cst.Call, text: str) -> None:
         """Append a keyword argument, on a row of its own if the others have one each."""

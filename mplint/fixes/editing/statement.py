@@ -78,6 +78,10 @@ class Statement:
     def names(self) -> Names:
         return Names(self._module)
 
+    @property
+    def local_names(self) -> set[str]:
+        return {mention.node.value for mention in self.names.mentions if not mention.variable.is_global}
+
     @functools.cached_property
     def _parents(self) -> dict[cst.CSTNode, cst.CSTNode]:
         parents: dict[cst.CSTNode, cst.CSTNode] = {}

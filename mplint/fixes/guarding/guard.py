@@ -8,11 +8,11 @@ import libcst as cst
 
 from mplint.fixes.editing import layout
 from mplint.fixes.editing.draft import Draft, Job
-from mplint.fixes.editing.imports import is_standard
-from mplint.fixes.editing.nodes import assignment, only_small
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
-from mplint.fixes.guarding.effects import Effects, Script
+from mplint.fixes.guarding.entry_points import why_imported
 from mplint.fixes.guarding.guard_plan import GuardPlan
+from mplint.fixes.guarding.ordering import in_order
+from mplint.fixes.guarding.script import Script, Step
 
 
 def fix(job: Job) -> Rewrite:
@@ -21,23 +21,24 @@ def fix(job: Job) -> Rewrite:
         raise DeclinedError("this file never runs as a script, so the work has to move into a function")
     if job.hint("imported") and not used and not document.is_script:
         raise DeclinedError("another module imports this one just to run it, so the work has to move into a function")
-    script = Script(document.statements)
+    script = Script(job.code, document)
     rows = {job.finding.span.start.row, *job.hint("starts", ())}
     holders = {document.statement_at(document.offset(row)) for row in rows}
     starts = [step for step in script.steps if step.statement in holders]
     plan = GuardPlan(script, starts, job.hint("child_functions", ()), used)
     draft = Draft(document, starts[0].statement)
+    if reason := why_imported(job.code, script.file) or plan.importers_need:
+        draft.risk(f"{reason}, and an import no longer runs the guarded code")
     if job.hint("imported") or used:
         draft.risk("modules that import this one no longer run the guarded code")
-    if plan.risk:
-        draft.risk(plan.risk)
+    draft.risk(plan.risk)
     _Writer(draft, script, plan.outside).write()
     draft.claim(0, len(document.text))
     return draft.finish('Put the work under `if __name__ == "__main__":`')
 
 
 class _Writer:
-    def __init__(self, draft: Draft, script: Script, outside: set[Effects]) -> None:
+    def __init__(self, draft: Draft, script: Script, outside: set[Step]) -> None:
         self._draft, self._script, self._text = draft, script, draft.document.text
         self._before = dict(zip(script.steps[1:], script.steps, strict=False))
         # A guard with an `else`, or all on one line, is left as it is.
@@ -51,7 +52,9 @@ class _Writer:
         region = steps[steps.index(guarded[0]) : steps.index(guarded[-1]) + 1]
         start, parts = self._comments_start(region[0]), []
         previous = self._before.get(region[0])
-        for is_outside, group in itertools.groupby(self._reordered(region), self._outside.__contains__):
+        for is_outside, group in itertools.groupby(
+            in_order(self._script, region, self._outside), self._outside.__contains__
+        ):
             run = list(group)
             if is_outside:
                 for step in run:
@@ -69,58 +72,23 @@ class _Writer:
         is_touching = region[-1] is not steps[-1] and self._text[end : layout.row_end(self._text, end)].strip()
         self._draft.replace_range(start, end, "".join(parts) + ("\n" if is_touching else ""))
 
-    def _reordered(self, region: list[Effects]) -> list[Effects]:
-        """Lift what stays outside above the work before it, where that changes nothing, to need fewer guards."""
-        result: list[Effects] = []
-        work: list[Effects] = []
-        for step in region:
-            if step not in self._outside:
-                work.append(step)
-            elif self._can_run_before(step, work):
-                result.append(step)
-            else:
-                result += [*work, step]
-                work = []
-        return result + work
-
-    def _can_run_before(self, step: Effects, work: list[Effects]) -> bool:
-        script, node = self._script, step.statement.node
-        small = only_small(node)
-        if isinstance(small, cst.Import | cst.ImportFrom):
-            is_inert = bool(step.imports) and all(map(is_standard, step.imports.values()))
-        else:
-            is_inert = (
-                bool(step.statement.keyword or assignment(small)) and not step.calls and step.changes <= step.binds
-            )
-            is_inert = is_inert and all(_is_inert_decorator(item) for item in getattr(node, "decorators", ()))
-        used = script.reached(name for other in work for name in other.reads | other.changes)
-        changed = any(other in work for name in step.reads for other in script.changers(name))
-        # The work's calls may set what it reads from a module, such as `os.environ`.
-        reads_module = step.reads & ({"os", "environ"} if step.statement.keyword else script.imported)
-        changed = changed or bool(reads_module and any(other.calls for other in work))
-        # Code that used the name before this point meant an earlier binding, a builtin or a star import.
-        rebinds = any(
-            len(script.binders(name)) > 1 or any(name in other.reads for other in work) for name in step.binds & used
-        )
-        return is_inert and not changed and not rebinds
-
-    def _comments_start(self, step: Effects) -> int:
+    def _comments_start(self, step: Step) -> int:
         """Comments that stand apart go with the statement after them, except at the top of the file."""
         before = self._before.get(step)
         return layout.after_blank_rows(self._text, before.statement.end) if before else step.statement.lead
 
-    def _own_text(self, step: Effects) -> str:
+    def _own_text(self, step: Step) -> str:
         return self._text[self._comments_start(step) : step.statement.end]
 
-    def _blanks(self, step: Effects) -> int:
+    def _blanks(self, step: Step) -> int:
         return layout.blank_rows_before(self._text, self._comments_start(step))
 
-    def _gap(self, previous: Effects | None, step: Effects) -> str:
+    def _gap(self, previous: Step | None, step: Step) -> str:
         if previous is self._before.get(step) and previous in self._outside:
             return "\n" * self._blanks(step)
         return "\n\n" if step.statement.keyword or (previous and previous.statement.keyword) else "\n"
 
-    def _guarded(self, run: list[Effects]) -> str:
+    def _guarded(self, run: list[Step]) -> str:
         document = self._draft.document
         existing = [step.statement for step in run if step.statement.is_guard]
         indent = existing[0].lines[1].indent if existing else document.indent_unit
@@ -144,10 +112,6 @@ class _Writer:
         return "".join(parts)
 
 
-def _is_plain_guard(step: Effects) -> bool:
+def _is_plain_guard(step: Step) -> bool:
     node = step.statement.node
     return isinstance(node, cst.If) and node.orelse is None and isinstance(node.body, cst.IndentedBlock)
-
-
-def _is_inert_decorator(item: cst.Decorator) -> bool:
-    return isinstance(item.decorator, cst.Name) and item.decorator.value in ("dataclass", "cache", "lru_cache")

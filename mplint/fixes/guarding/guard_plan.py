@@ -1,188 +1,287 @@
-"""Decides which top-level statements stay outside the `__main__` guard, for workers and importers to run."""
+"""Decides which top-level steps stay outside the `__main__` guard, for workers and importers to run.
+
+A spawned worker runs those steps and no others. So it sees what a forked one saw only if every step that may change
+what it reads stays outside, and each of those can be repeated.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable
+import ast
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-import libcst as cst
-
-from mplint.fixes.editing.nodes import assignment, dotted, is_docstring, last_name, only_small, root_name
 from mplint.fixes.editing.rewrite import DeclinedError
-from mplint.fixes.editing.scopes import descendants
-from mplint.fixes.guarding.effects import Effects, Script
+from mplint.fixes.evidence import library
+from mplint.fixes.evidence.effects import Effects, Place, settings_of
+from mplint.fixes.evidence.files import (
+    Definition,
+    Function,
+    Variable,
+    bindings,
+    file_of,
+    function_of,
+    last_name,
+    place,
+)
+from mplint.fixes.evidence.library import Kind
+from mplint.fixes.guarding.ordering import commutes
+from mplint.fixes.guarding.repeating import Flaw, flaws, outward_flaws, shown, value_flaws
+from mplint.fixes.guarding.script import Script, Step, top_of
 
-_CONFIGURES = re.compile(
-    r"set(?:_(?!device|start_method)\w+|[A-Z]\w*|recursionlimit|default|err|locale)|basicConfig|use|\w*filter(?:warnings)?"
-    r"|(?:register|configure|disable|enable|patch|use)(?:_\w+)?"
-)
-_FILLS = frozenset({"append", "insert", "extend", "update", "add"})
-_PLAIN_VALUES = frozenset(
-    {"getLogger", "compile", "namedtuple", "NamedTuple", "TypeVar", "NewType", "frozenset", "Path", "partial"}
-    | {"dirname", "abspath", "realpath", "resolve", "join"}
-)
-_SHARED = frozenset(
-    {"Lock", "RLock", "Queue", "JoinableQueue", "SimpleQueue", "Value", "RawValue", "Array", "RawArray", "Event"}
-    | {"Semaphore", "BoundedSemaphore", "Condition", "Barrier", "Pipe", "Manager", "share_memory", "share_memory_"}
-)
+_Reads = Mapping[Place, Collection[str]]
+#: Each step that is needed, with the place that it was first needed for.
+_Needed = dict[Step, Place]
+
+
+def _title(what: Place) -> str:
+    return f"`{what.name}`" if isinstance(what, Variable) else what
 
 
 class GuardPlan:
     def __init__(
-        self, script: Script, starts: Collection[Effects], for_workers: Iterable[str], for_importers: Iterable[str]
+        self, script: Script, starts: Collection[Step], for_workers: Iterable[str], for_importers: Iterable[str]
     ) -> None:
         self._script, self._starts = script, starts
-        self._order = {step: index for index, step in enumerate(script.steps)}
-        self._last_start = max(self._order[step] for step in starts)
-        self.outside: set[Effects] = set()
+        self._first_start, self._last_start = min(step.index for step in starts), max(step.index for step in starts)
+        self.outside = {step for step in script.steps if step.is_import}
+        #: How the guarded script may differ under spawn from the unguarded one under fork; "" if it cannot.
         self.risk = ""
-        for name in sorted(script.reached(for_workers)):
-            self._require(name, "workers")
-        self._note_risks()
-        for name in sorted(script.reached(for_importers)):
-            self._require(name, "other modules")
-        for step in script.steps:
-            if self._belongs_outside(step):
-                self._offer([step])
-        # The analysis may not have seen where a class, or a function that is passed around, ends up.
-        passed = {name for step in script.steps for name in step.passes_on}
-        roaming = [
-            name
-            for step in script.steps
-            if (name := step.statement.defined_name) and (name in passed or step.statement.keyword == "class")
-        ]
-        for name in sorted(script.reached(roaming)):
-            self._offer(self._sources(name, self._last_start), quietly=True)
+        self._flaws: dict[Step, list[Flaw]] = {}
+        #: All that workers may read, or the steps that they run.
+        self._read: dict[Place, set[str]] = {}
+        known = [binder for name in for_workers for binder in bindings(script.global_named(name))]
+        roaming = list(dict.fromkeys(script.may_be_sent()))
+        self._in_workers = script.effects_of([*known, *roaming]).functions
+        self._require(
+            self._worker_reads(script.effects_of(known)) | {script.global_named(n): {""} for n in for_workers}
+        )
+        self._keep_for_importers(for_importers)
+        self._allow_for({settings_of(package): {""} for package in library.PERVASIVE})
+        for definition in roaming:
+            # One with no name is not looked up in the worker: it takes its values along, or is another finding.
+            is_named = isinstance(top_of(definition), Definition) or file_of(definition) is not script.file
+            self._allow_for(self._worker_reads(script.effects_of([definition])), quietly=not is_named)
+        self._check_imports()
+        self._keep_what_reads_best()
 
-    def _sources(self, name: str, before: int) -> list[Effects]:
-        changers = [step for step in self._script.changers(name) if not step.statement.is_guard]
-        return [
-            step
-            for step in changers
-            if self._order[step] <= before and (name in step.binds or step not in self._starts)
-        ]
+    @property
+    def importers_need(self) -> str:
+        """A function that the script never uses is there for importers; it may not read what the starts make."""
+        script = self._script
+        made = {each for step in self._starts for each in step.effects.writes}
+        used = script.reach.of(node for step in script.steps if not step.statement.is_guard for node in step.nodes)
+        for function in (node for node in script.file.tree.body if isinstance(node, ast.FunctionDef)):
+            is_unused = function not in used.functions and function not in script.everything.functions
+            for each in script.effects_of([function]).reads if is_unused else ():
+                if each in made and isinstance(each, Variable) and self._is_only_made_by_starts(each):
+                    return f"only an importer calls `{function.name}`, which reads `{each.name}`"
+        return ""
 
-    def _with_sources(self, steps: Iterable[Effects]) -> set[Effects]:
-        """The steps and every earlier one that they need."""
-        found, pending = set(), list(steps)
-        while pending:
-            if (step := pending.pop()) not in found and step not in self.outside:
-                found.add(step)
-                names = step.reads if self._only_defines(step) else self._script.reached(step.reads)
-                pending += (source for name in names for source in self._sources(name, self._order[step] - 1))
+    def _is_only_made_by_starts(self, variable: Variable) -> bool:
+        return all(any(step.runs(binder) for step in self._starts) for binder in bindings(variable))
+
+    def _note(self, risk: str) -> None:
+        self.risk = self.risk or risk
+
+    def _worker_reads(self, effects: Effects) -> dict[Place, set[str]]:
+        for call in effects.of_kind(Kind.UNKNOWN):
+            if isinstance(call, ast.Call) and self._script.code.library_name(call.func) in ("globals", "eval", "exec"):
+                self._note(f"workers may read any global through {shown(call)}")
+        # `random` is seeded anew after a fork, and a loader seeds its workers itself.
+        names = (last_name(call) for call in self._script.everything.of_kind(Kind.UNKNOWN))
+        has_pool = any(name.endswith(("Pool", "Process", "Executor")) for name in names)
+        fresh = library.generators("random" if has_pool else "")
+        seeded = {
+            each for step in self._script.steps if step.effects.of_kind(Kind.SEEDS) for each in step.effects.writes
+        }
+        unseeded = [each for each in library.generators("") if each in fresh or each not in seeded]
+        return {each: fields for each, fields in effects.reads.items() if each not in unseeded}
+
+    def _sources(self, what: Place, fields: Collection[str], before: int) -> Iterator[Step]:
+        """The steps that may give the place the value which it has before that index, latest first."""
+        for step in reversed(self._script.steps[:before]):
+            nodes = [] if step.statement.is_guard else self._script.touches(step, what, fields)
+            if any(not self._is_workers_own(step, node) for node in nodes):
+                yield step
+                if what in library.generators("") and self._only_seeds(step, what):
+                    return
+
+    def _only_seeds(self, step: Step, generator: Place) -> bool:
+        seeds = step.effects.of_kind(Kind.SEEDS)
+        return not step.has(ast.If) and any(node in seeds for node in step.effects.writes.get(generator, ()))
+
+    def _is_workers_own(self, step: Step, node: ast.AST) -> bool:
+        """Whether the step only seems to run the node, because it hands the function to workers."""
+        function = function_of(node)
+        is_special = getattr(function, "name", "").startswith("__") and getattr(function, "name", "") != "__init__"
+        is_handed_over = step in self._starts and not any(
+            isinstance(part, ast.Call) and function in self._script.code.definitions(part.func) for part in step.parts
+        )
+        return function in self._in_workers and (is_handed_over or is_special)
+
+    def _closure(self, reads: _Reads, before: int, found: _Needed | None = None) -> _Needed:
+        """The steps that give the places their values, and all that those need in turn."""
+        found = found or {}
+        pending = [(reads, before), *((step.effects.reads, step.index) for step in found)]
+        seen: set[tuple[Place, frozenset[str], int]] = set()
+        for places, limit in pending:  # grows
+            for what, fields in places.items():
+                if what in library.INHERITED or (key := (what, frozenset(fields), limit)) in seen:
+                    continue
+                seen.add(key)
+                pending += ((effects.reads, limit) for effects in self._at_import(what, fields))
+                for step in self._sources(what, fields, limit):
+                    if step not in found:
+                        found[step] = what
+                        pending += [] if step in self._starts else self._needs_of(step, before)
         return found
 
-    @staticmethod
-    def _only_defines(step: Effects) -> bool:
-        return bool(step.statement.keyword) and not step.calls and not getattr(step.statement.node, "decorators", ())
+    def _needs_of(self, step: Step, before: int) -> list[tuple[_Reads, int]]:
+        """What it reads as it runs, and what the functions and objects that it stores read later."""
+        effects = step.effects
+        stored = [] if step.statement.keyword else [*effects.passed_on, *effects.classes]
+        return [(effects.reads, step.index), (self._script.effects_of(stored).reads, before)]
 
-    def _require(self, name: str, who: str) -> None:
-        before = self._last_start if who == "workers" else len(self._order)
-        steps = self._with_sources(self._sources(name, before))
-        if any(step in self._starts for step in steps):
-            raise DeclinedError(f"{who} need `{name}`, which comes from the code that starts processes")
-        if who == "workers" and any(
-            last_name(call) in _SHARED and not self._is_for_threads(call) for step in steps for call in step.calls
-        ):
-            raise DeclinedError(f"workers would each make their own `{name}`; pass it to them as an argument")
-        self.outside |= steps
+    def _at_import(self, what: Place, fields: Collection[str]) -> list[Effects]:
+        """Of the statements by which another module gives its own global a value."""
+        script = self._script
+        if not isinstance(what, Variable) or what.scope is script.file.tree:
+            return []
+        nodes = [
+            node for node in (*bindings(what), *script.changes_to(what, fields)) if function_of(node) is what.scope
+        ]
+        tops = [top for top in dict.fromkeys(map(top_of, nodes)) if top in script.imported_statements]
+        return [script.reach.of([top]) for top in tops]
 
-    def _is_for_threads(self, call: cst.Call) -> bool:
-        root = dotted(root_name(call))
-        meanings = (step.imports.get(root, "") for step in self._script.binders(root))
-        return any(meaning.partition(".")[0] in ("threading", "queue", "asyncio") for meaning in meanings)
+    def _flaws_of(self, step: Step) -> list[Flaw]:
+        if step not in self._flaws:
+            found = [] if step.is_import else flaws(self._script, step, self._last_start)
+            for generator in (each for each in library.generators("") if each in step.effects.reads):
+                sources = [step, *self._sources(generator, [""], step.index)]
+                if not any(self._only_seeds(source, generator) for source in sources):
+                    found.append(Flaw(f"may get another value from {shown(step.effects.writes[generator][0])}"))
+            self._flaws[step] = found
+        return self._flaws[step]
 
-    def _note_risks(self) -> None:
-        first_start = min(self._order[step] for step in self._starts)
-        for step in sorted(self.outside, key=self._order.__getitem__):
-            names = sorted(step.binds or step.changes)
-            what = f"`{names[0]}`" if names else "a value"
-            rebinds = (other for name in step.changes - self._script.imported for other in self._script.binders(name))
-            if self._order[step] > first_start and any(self._order[other] < first_start for other in rebinds):
-                raise DeclinedError(f"{what} changes between two starts, and workers would see only its last value")
-            if step.cannot_be_repeated:
-                raise DeclinedError(f"each worker would run the code for {what} again, and that prints or writes files")
-            if step.may_vary:
-                self.risk = f"each worker computes {what} again, and may get another value"
-                for seed in filter(_is_seeding, self._script.steps[: self._order[step]]):
-                    self._offer([seed])
-            elif step.is_noisy:
-                self.risk = f"each worker runs the code for {what} again, with its output"
+    def _objections(self, needed: _Needed) -> Iterator[Flaw]:
+        """Why workers that run these steps may not end up with what the parent had when it started them."""
+        for step, what in sorted(needed.items(), key=lambda item: item[0] not in self._starts):
+            name = _title(what)
+            if step in self._starts:
+                is_bound = isinstance(what, Variable) and what in step.effects.writes
+                verb = "comes from" if is_bound else "may be changed by"
+                yield Flaw(f"workers need {name}, which {verb} the code that starts processes", is_bound)
+                continue
+            if step.index > self._first_start and any(self._sources(what, [""], self._first_start)):
+                yield Flaw(f"{name} changes between two starts, and workers would see only its last value", True)
+            for flaw in self._flaws_of(step):
+                yield Flaw(f"each worker would run the code for {name} again, and {flaw.text}", flaw.is_certain)
 
-    def _offer(self, steps: Iterable[Effects], *, quietly: bool = False) -> None:
-        """Keep the steps outside, if all that they need can stay there harmlessly."""
-        steps = list(steps)
-        needed = self._with_sources(steps)
-        extra = needed if quietly else needed.difference(steps)
-        is_harmless = not any(step.is_noisy or _is_costly(step, quietly) for step in extra)
-        if is_harmless and not any(step in self._starts for step in needed):
-            self.outside |= needed
+    def _keep(self, needed: _Needed, reads: _Reads) -> None:
+        self.outside.update(step for step in needed if step not in self._starts)
+        for places in (reads, *(step.effects.reads for step in needed)):
+            for what, fields in places.items():
+                self._read.setdefault(what, set()).update(fields)
 
-    def _belongs_outside(self, step: Effects) -> bool:
-        statement = step.statement
-        if statement.is_guard:
+    def _require(self, reads: _Reads) -> None:
+        needed = self._closure(reads, self._last_start + 1)
+        objections = list(self._objections(needed))
+        for objection in (objection for objection in objections if objection.is_certain):
+            raise DeclinedError(objection.text)
+        self._note(objections[0].text if objections else "")
+        self._keep(needed, reads)
+
+    def _allow_for(self, reads: _Reads, *, quietly: bool = False) -> None:
+        """For what workers may read. Steps with a flaw go under the guard, since that is the likelier to be right."""
+        for what, fields in reads.items():
+            needed = self._closure({what: fields}, self._last_start + 1)
+            if objection := next(self._objections({s: w for s, w in needed.items() if s not in self.outside}), None):
+                self._note("" if quietly else f"workers that need {_title(what)} would miss it: {objection.text}")
+            else:
+                self._keep(needed, {what: fields})
+
+    def _keep_for_importers(self, names: Iterable[str]) -> None:
+        script = self._script
+        for variable in map(script.global_named, names):
+            definitions = [binder for binder in bindings(variable) if isinstance(binder, Definition)]
+            needed = self._closure({**script.effects_of(definitions).reads, variable: {""}}, len(script.steps))
+            for step in (step for step in self._starts if needed.get(step) in step.effects.writes):
+                raise DeclinedError(f"other modules need {_title(needed[step])}, which the starting code makes")
+            self._keep(needed, {})
+
+    def _check_imports(self) -> None:
+        """Workers import the project's other modules again too."""
+        script, later = self._script, self._script.steps[: self._last_start + 1]
+        for what, fields in list(self._read.items()):
+            for effects in self._at_import(what, fields):
+                draws = [Flaw(f"may get another value from {shown(call)}") for call in effects.of_kind(Kind.DRAWS)]
+                is_seeded = script.reach.of(vars(effects.roots[0])["file"].tree.body).of_kind(Kind.SEEDS)
+                for flaw in (*value_flaws(script, effects, later), *([] if is_seeded else draws)):
+                    self._note(f"each worker would run the code for {_title(what)} again, and {flaw.text}")
+        for flaw in outward_flaws(script.reach.of(script.imported_statements)):
+            self._note(f"each worker imports the project's modules again, and {flaw.text}" if flaw.is_certain else "")
+
+    def _keep_what_reads_best(self) -> None:
+        """Definitions, constants and settings stay where they are, if that is harmless, as does what saves a guard."""
+        steps = self._script.steps
+        for step in steps:
+            if step not in self.outside and self._is_declaration(step):
+                self._offer([step])
+        work: list[Step] = []
+        for step in steps:
+            if step not in self.outside:
+                work.append(step)
+                continue
+            is_preamble = not any(other not in self.outside for other in steps[: work[0].index]) if work else False
+            is_in_the_way = not all(commutes(self._script, step, other) for other in work)
+            is_short = all(other.index < self._first_start and _is_light(other) for other in work)
+            if work and is_short and (is_preamble or is_in_the_way) and self._offer(work):
+                work = []
+
+    def _offer(self, steps: list[Step]) -> bool:
+        """Keep the steps outside, if they and all that they need can stay there harmlessly."""
+        needed = self._closure({}, 0, dict.fromkeys(steps, ""))
+        new = [step for step in needed if step not in self.outside]
+        if not all(map(self._is_harmless, new)):
+            if any(step.has(ast.Import, ast.ImportFrom) for step in steps) and self._is_declaration(steps[0]):
+                self._note(f"the imports at {place(steps[0].nodes[0])} go under the guard")
             return False
-        if statement.keyword or (is_docstring(statement.node) and not self._order[step]):
-            return True
-        smalls = [node for node in descendants(statement.node) if isinstance(node, cst.BaseSmallStatement)]
-        smalls = [node for node in smalls if statement.names.scope_of[node].kind == "module"]
-        if isinstance(statement.node, cst.For | cst.While | cst.With):
+        self.outside.update(new)
+        return True
+
+    def _is_harmless(self, step: Step) -> bool:
+        if step in self._starts or step.statement.is_guard:
             return False
-        defines = any(item.role in ("define", "import") for item in statement.names.mentions)
-        if defines and isinstance(statement.node, cst.If | cst.Try):
-            # Such as an optional import that warns when it fails.
-            return all(
-                self._is_setup(step, small) or isinstance(small, cst.Expr | cst.Assign | cst.Raise) for small in smalls
-            ) and self._is_self_contained(step)
-        return self._is_self_contained(step) and all(self._is_setup(step, small) for small in smalls)
-
-    def _is_self_contained(self, step: Effects) -> bool:
-        if re.search(r"\bsys\.path\b", step.statement.text[step.statement.start : step.statement.end]):
-            return True  # later imports depend on it
-        return self._with_sources([step]) <= {step}
-
-    def _is_setup(self, step: Effects, small: cst.BaseSmallStatement) -> bool:
-        if isinstance(small, cst.Import | cst.ImportFrom | cst.Pass):
-            return True
-        pair = assignment(small)
-        subject = pair[0] if pair else small.value if isinstance(small, cst.Expr) else None
-        is_library = subject is not None and dotted(root_name(subject)) in self._script.imported
-        if isinstance(subject, cst.Call):
-            name = last_name(subject)
-            configures = name in _FILLS or bool(_CONFIGURES.fullmatch(name))
-            return is_library and configures and not step.is_noisy
-        if pair and not isinstance(subject, cst.Name | cst.Tuple):
-            return is_library and not dotted(subject).startswith("sys.std") and not step.is_noisy
-        is_plain = all(last_name(call) in _PLAIN_VALUES for call in step.calls)
-        is_constant = all(name.isupper() or name.startswith("__") for name in step.binds)
-        is_in_preamble = all(other in self.outside for other in self._script.steps[: self._order[step]])
-        is_fixed = all(self._script.changers(name) == [step] for name in step.binds)
-        # Lower-case data that only the work itself reads goes with the work.
-        is_read_by_definitions = any(step.binds & other.later_reads for other in self._script.steps)
-        is_kept = is_constant or (is_in_preamble and (is_read_by_definitions or self._precedes_definition(step)))
-        return bool(pair) and is_plain and is_kept and (is_fixed or is_in_preamble)
-
-    def _precedes_definition(self, step: Effects) -> bool:
-        for later in self._script.steps[self._order[step] + 1 :]:
-            if later.statement.keyword or later.imports:
-                return True
-            if not assignment(only_small(later.statement.node)) or later.calls:
+        for what, fields in self._read.items():
+            is_late = step.index > self._last_start and what not in library.INHERITED
+            if is_late and self._script.touches(step, what, fields) and any(self._sources(what, fields, step.index)):
                 return False
-        return False
+        if step.statement.keyword:  # no worker uses what its decorators and defaults give
+            return not any(outward_flaws(step.effects))
+        return not self._flaws_of(step) and settings_of("os.chdir") not in step.effects.writes
+
+    def _is_declaration(self, step: Step) -> bool:
+        if step.statement.is_guard or step.has(ast.For, ast.While, ast.With):
+            return bool(step.statement.keyword)
+        if step.statement.keyword or step.has(ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef):
+            return True
+        first = step.nodes[0]
+        if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant):
+            return not step.index
+        stands_alone = all(other in self.outside for other in self._closure(step.effects.reads, step.index))
+        names = [each.name for each in step.effects.writes if isinstance(each, Variable)]
+        is_constant = bool(names) and all(name.isupper() or name.startswith("__") for name in names)
+        is_fixed = all(len(bindings(self._script.global_named(name))) == 1 for name in names)
+        is_setting = not names and bool(step.effects.writes or step.effects.of_kind(Kind.SETS))
+        is_logger = bool(step.effects.of_kind(Kind.GIVES_SETTINGS))
+        is_early = all(other in self.outside for other in self._script.steps[: step.index])
+        is_kept = (is_constant and is_fixed) or (is_early and (is_constant or is_logger or is_setting))
+        return stands_alone and is_kept and _is_light(step) and not step.effects.of_kind(Kind.SEEDS, Kind.DRAWS)
 
 
-def _is_seeding(step: Effects) -> bool:
-    return not step.statement.keyword and any("seed" in last_name(call) for call in step.calls)
-
-
-def _is_costly(step: Effects, is_guess: bool) -> bool:
-    """On a mere guess that workers need it, nothing that builds models or loads data is repeated in each of them."""
-    cheap = re.compile(
-        r"ArgumentParser|add_\w+|parse_\w*args|device|is_available|get(?:env)?|len|int|float|str|sorted|range|dict|set|list|enumerate"
-    )
-    names = (last_name(call) for call in step.calls)
-    return (
-        is_guess
-        and not step.statement.keyword
-        and not all(name in _PLAIN_VALUES or cheap.fullmatch(name) for name in names)
+def _is_light(step: Step) -> bool:
+    """Whether repeating it in each worker costs next to nothing."""
+    calls_own = step.effects.makes_calls and any(isinstance(each, Function) for each in step.effects.functions)
+    is_slow = any(last_name(call) == "sleep" for call in step.effects.of_kind(Kind.PURE))
+    return not (
+        calls_own or is_slow or step.has(ast.For, ast.While) or step.effects.of_kind(Kind.READS_FILE, Kind.LOOKS)
     )

@@ -11,7 +11,7 @@ from mplint.fixes.editing.draft import Draft
 from mplint.fixes.editing.imports import import_of
 from mplint.fixes.editing.nodes import assignment, is_constant, last_name, only_small
 from mplint.fixes.editing.rewrite import DeclinedError
-from mplint.fixes.editing.scopes import Mention, Variable, children, descendants, parameters
+from mplint.fixes.editing.scopes import Mention, Variable, descendants, parameters
 
 Function = cst.FunctionDef | cst.Lambda
 
@@ -247,36 +247,3 @@ def check_decorators(draft: Draft, function: cst.FunctionDef, *, run_at_each_cal
             raise DeclinedError(f"`{name}` would lose what it keeps between calls")
         if is_method_of_local or _REGISTERS.search(name):
             raise DeclinedError(f"its decorator `{name}` has to run where the function is defined")
-
-
-def positional_arguments(draft: Draft, use: cst.CSTNode) -> int | None:
-    """How many positional arguments the function at `use` will get, where that is plain to see."""
-    statement = draft.statement
-    parent = statement.parent(use)
-    call = statement.parent(parent)
-    if isinstance(parent, cst.Call):
-        return _count(parent)
-    if not isinstance(parent, cst.Arg) or not isinstance(call, cst.Call):
-        return None
-    keyword, name = last_name(parent.keyword), last_name(call)
-    if keyword in ("collate_fn", "worker_init_fn", "transform", "target_transform"):
-        return 1
-    if keyword == "target" or name in ("apply", "apply_async"):
-        given = [item.value for item in call.args if last_name(item.keyword) == "args"]
-        given += [item.value for item in call.args[1:2] if not item.keyword]
-        if not given:
-            return 0
-        return _count(given[0]) if isinstance(given[0], cst.Tuple | cst.List) else _ANY_NUMBER
-    if name in ("map", "imap", "imap_unordered", "map_async", "submit", "process_map"):
-        return max(_count(call) - 1, int(name != "submit"))
-    return _ANY_NUMBER if name.startswith("starmap") else None
-
-
-_ANY_NUMBER = 255
-
-
-def _count(node: cst.Call | cst.Tuple | cst.List) -> int:
-    items = [item for item in children(node) if isinstance(item, cst.Arg | cst.BaseElement)]
-    if any(isinstance(item, cst.StarredElement) or getattr(item, "star", "") == "*" for item in items):
-        return _ANY_NUMBER
-    return sum(not getattr(item, "keyword", None) and not getattr(item, "star", "") for item in items)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from mplint.fixes.editing.draft import Draft, Job
@@ -14,8 +12,11 @@ from mplint.fixes.hoisting import naming
 from mplint.fixes.hoisting.hazards import check_notebook
 from mplint.fixes.hoisting.hoist import hoist
 from mplint.fixes.hoisting.local_classes import move_class
+from mplint.fixes.hoisting.observers import FunctionUses
 from mplint.fixes.hoisting.relocate import Relocation
 from mplint.fixes.options.start_methods import use_context
+
+_COPIED_BY_WRAPS = ("__name__", "__qualname__", "__doc__", "__module__", "__annotations__", "__wrapped__", "__dict__")
 
 
 def fix_nested_function(job: Job) -> Rewrite:
@@ -43,7 +44,7 @@ def fix_not_importable(job: Job) -> Rewrite:
     if not isinstance(node, cst.FunctionDef):
         return move_class(job, draft, node)
     variable = statement.names.variable(name)
-    relocation = Relocation(draft, node, moves_constants=True)
+    relocation = Relocation(job, draft, node, moves_constants=True)
     if relocation.stuck or relocation.risk or len(variable.writes) > 1:
         return hoist(job, draft, node)
     relocation.apply()
@@ -54,7 +55,7 @@ def fix_name_mismatch(job: Job) -> Rewrite:
     draft, name = job.locate(cst.Name, whole=job.hint("kind") != "wraps")
     function = draft.statement.parent(name)
     if isinstance(function, cst.FunctionDef) and job.hint("kind") == "wraps":
-        return _add_wraps(draft, function, job.hint("wrapped"))
+        return _add_wraps(job, draft, function, job.hint("wrapped"))
     if isinstance(function, cst.FunctionDef) and draft.statement.names.scope_of[function].kind == "function":
         return fix_nested_function(job)
     owner = draft.statement.enclosing(name, cst.ClassDef)
@@ -63,14 +64,14 @@ def fix_name_mismatch(job: Job) -> Rewrite:
     raise DeclinedError("only the author knows which of its names to keep")
 
 
-def _add_wraps(draft: Draft, function: cst.FunctionDef, wrapped: str) -> Rewrite:
+def _add_wraps(job: Job, draft: Draft, function: cst.FunctionDef, wrapped: str) -> Rewrite:
     statement = draft.statement
     if any(last_name(item.decorator) == "wraps" for item in function.decorators):
         raise DeclinedError("it has `functools.wraps` already")
     if statement.names.scope_of[function].resolve(wrapped).is_global:
         raise DeclinedError(f"`{wrapped}` is not in reach of the wrapper")
-    if re.search(rf"(?<!\w)(?!{wrapped}\.)\w+\.__(?:name|doc)__", draft.document.code):
-        draft.risk("the decorated function's `__name__` changes, and the file reads it")
+    if where := FunctionUses(job, draft, function).reading(*_COPIED_BY_WRAPS):
+        draft.risk(f"the decorated function's name and signature change, and {where} inspects it")
     start = statement.rows(function, comments=False)[0]
     draft.insert(start, f"{statement.indent(function)}@{draft.spell('functools', 'wraps')}({wrapped})\n")
     return draft.finish(f"Add `@functools.wraps({wrapped})`")

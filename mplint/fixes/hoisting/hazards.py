@@ -7,23 +7,11 @@ from collections.abc import Collection
 import libcst as cst
 
 from mplint.fixes.editing.draft import Draft, Job
-from mplint.fixes.editing.nodes import assignment, calls_in, dotted, is_docstring, last_name
+from mplint.fixes.editing.nodes import assignment, calls_in, dotted, last_name
 from mplint.fixes.editing.rewrite import DeclinedError
 from mplint.fixes.editing.scopes import Variable, parameters
 from mplint.fixes.hoisting.closures import Group
-
-_FUNCTION_NAME = (
-    r"(?<!\w)(?!(?:\w*(?:cls|[ck]lass|type|mod|module|model|dataset|optimizer)_*|[A-Z]\w*)\.)"
-    r"\w+\.__(?:qual)?name__(?!\s*=[^=])"
-)
-_INTROSPECTION = (
-    r"(?:isfunction|getsource|get_type_hints)\(|(?:Function|Lambda)Type|\.__(?:code|defaults|annotations)__"
-)
-
-
-def name_is_observed(job: Job) -> bool:
-    """Whether a file on the function's way to the boundary reads `__name__` of what may be a function."""
-    return job.on_the_way("name__") and job.on_the_way(_FUNCTION_NAME)
+from mplint.fixes.hoisting.observers import FunctionUses
 
 
 def check_notebook(job: Job) -> None:
@@ -79,7 +67,7 @@ def _is_from_super(value: cst.BaseExpression | None) -> bool:
     return isinstance(call, cst.Call) and dotted(call.func) == "super"
 
 
-def check_partial_can_stand_in(job: Job, draft: Draft, group: Group) -> None:
+def check_partial_can_stand_in(job: Job, draft: Draft, group: Group, observed: FunctionUses) -> None:
     """A `partial` has none of a function's attributes, and does not become a method on a class."""
     statement, root = draft.statement, group.root
     uses = [mention.node for mention in root.variable.reads] if root.variable else [root.node]
@@ -89,13 +77,11 @@ def check_partial_can_stand_in(job: Job, draft: Draft, group: Group) -> None:
         is_special = name.startswith("__") or root.is_wrapped or statement.contains(root.node, use)
         if name and name != "__name__" and is_special:
             raise DeclinedError(f"the code uses its attribute `{name}`, which a `partial` would not have")
-    has_docstring = isinstance(root.node, cst.FunctionDef) and is_docstring(root.node.body.body[0])
-    if (
-        job.on_the_way(_INTROSPECTION)
-        or (has_docstring and job.on_the_way(r"\.__doc__|getdoc\("))
-        or (root.local_defaults and job.on_the_way(r"signature\(|argspec\("))
-    ):
-        draft.risk("the program inspects functions, and this one becomes a `partial`")
+    # `update_wrapper` gives it the attributes that `wraps` gave.
+    if where := observed.inspection("__name__", *(("__doc__", "__qualname__", "__wrapped__") if root.wraps else ())):
+        draft.risk(f"{where} inspects the function, which becomes a `partial`")
+    if root.captures and (where := observed.deep_copy()):
+        draft.risk(f"the copy at {where} will copy the captured values too")
     first = next((parameter.name.value for parameter in parameters(root.node)), "")
     in_class = statement.names.scope_of[root.node].kind == "class"
     if first in ("self", "cls") or in_class or any(_is_put_on_class(draft, use) for use in uses):

@@ -14,9 +14,14 @@ from mplint.fixes.editing.nodes import dotted
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
 from mplint.fixes.editing.scopes import Mention, Variable, parameters
 from mplint.fixes.hoisting import namespace, naming, signatures
-from mplint.fixes.hoisting.closures import Closure, Function, Group, check_decorators, positional_arguments
-from mplint.fixes.hoisting.hazards import attributes_read, check_captures, check_partial_can_stand_in, name_is_observed
+from mplint.fixes.hoisting.closures import Closure, Function, Group, check_decorators
+from mplint.fixes.hoisting.hazards import attributes_read, check_captures, check_partial_can_stand_in
+from mplint.fixes.hoisting.observers import FunctionUses
 from mplint.fixes.hoisting.timing import Timing
+
+#: Stands for the name of a lambda until its definition is known.
+_UNNAMED = "_unnamed_lambda"
+_KEPT_BY_A_MOVE = ("__name__", "__doc__", "__code__", "__defaults__", "__module__")
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class _Hoist:
     def __init__(self, job: Job, draft: Draft, node: Function) -> None:
         self._job, self._draft, self._statement = job, draft, draft.statement
         self._group = Group(draft, node)
+        self._uses = {member: FunctionUses(job, draft, member.node) for member in self._group.members}
         self._timing = timing_for(job, draft)
         self._names: dict[Closure, str] = {}
         #: For each variable that is shared through a namespace, the name of that.
@@ -61,24 +67,43 @@ class _Hoist:
             check_decorators(draft, root.node, run_at_each_call=self._is_rebuilt(root))
             draft.risk(f"its decorators will run {'at each call' if self._is_rebuilt(root) else 'once, at import'}")
         if root.captures or root.needs_own_site or self._is_rebuilt(root):
-            check_partial_can_stand_in(self._job, draft, group)
+            check_partial_can_stand_in(self._job, draft, group, self._uses[root])
+        elif where := self._uses[root].inspection(*_KEPT_BY_A_MOVE):
+            draft.risk(f"{where} inspects the function, which gets another name and is made only once")
         sites = {member: site for member in group.members if (site := self._choose_site(member))}
         gone = [m.node for m in group.members if m.variable and not (m in sites and sites[m].node is m.node)]
         gone_lines = {self._statement.line_of(node) for node in (*gone, *group.spent_imports())}
         self._share_unsettled(sites, gone_lines)
+        if (self._holders or gone) and (where := self._uses[root].frame_reader()):
+            draft.risk(f"{where} looks variables up by name, and some are no longer there")
         self._names = {member: self._choose_name(member, sites.get(member)) for member in group.members}
         for member, site in sites.items():
             self._check_visible(member, site)
         # Read before the definitions are written, since that edits the defaults.
         bindings = {member: self._bound_values(member) for member in sites}
         definitions = [self._definition(member) for member in sorted(group.members, key=self._position)]
+        if root.variable is None:
+            definitions = self._name_lambda(definitions)
         for member, site in sites.items():
             self._bind(member, site, bindings[member])
         draft.remove([*gone, *group.spent_imports()])
-        draft.define_above(definitions)
+        if definitions:
+            draft.define_above(definitions)
         what = f"`{root.variable.name}`" if root.variable else "the lambda"
         renamed = "" if root.variable and root.variable.name == self._names[root] else f" as `{self._names[root]}`"
         return draft.finish(f"Move {what} to module level{renamed}")
+
+    def _name_lambda(self, definitions: list[str]) -> list[str]:
+        """Equal lambdas share one definition. Returns the definitions that are still to be added."""
+        root, draft = self._group.root, self._draft
+        assert isinstance(root.node, cst.Lambda)
+        names = naming.candidates(draft, root.node, naming.lambda_stem(self._statement, root.node))
+        # A default is evaluated where the definition stands.
+        if len(definitions) == 1 and not any(parameter.default for parameter in parameters(root.node)):
+            self._names[root] = draft.define_once(names, lambda name: definitions[0].replace(_UNNAMED, name, 1))
+            return []
+        name = self._names[root] = draft.document.unused_name(names)
+        return [definition.replace(f"def {_UNNAMED}(", f"def {name}(") for definition in definitions]
 
     def _take_apart_unpicklables(self) -> None:
         taken = {
@@ -175,15 +200,7 @@ class _Hoist:
     def _choose_name(self, member: Closure, site: _Site | None) -> str:
         document, variable = self._draft.document, member.variable
         if variable is None:
-            assert isinstance(member.node, cst.Lambda)
-            # Equal lambdas of one statement get equal definitions, which are merged.
-            stands_alone = not (member.captures or member.references or member.imports or member.needs_own_site)
-            own_code = self._draft.render(*self._statement.range(member.node, parentheses=False))
-            key = (self._statement.start, own_code if stands_alone else self._position(member))
-            if key not in document.lambda_names:
-                stem = naming.lambda_stem(self._statement, member.node)
-                document.lambda_names[key] = naming.private_name(self._draft, member.node, stem)
-            return document.lambda_names[key]
+            return _UNNAMED
         name = variable.name
         is_unique = all(item.variable is variable for item in self._statement.names.mentions if item.node.value == name)
         # A new public name would leak through `from module import *`.
@@ -191,11 +208,11 @@ class _Hoist:
         is_same_function = not member.captures if site is None else site.is_inline
         can_stay = is_same_function and is_unique and not self._is_rebuilt(member)
         is_free = document.can_become_global(name, self._statement) or (variable.is_global and site is None)
-        if can_stay and is_free and (is_contained or name_is_observed(self._job)):
+        if can_stay and is_free and (is_contained or self._uses[member].name_is_read):
             return document.reserve(name)
         new_name = naming.private_name(self._draft, member.node, name)
         if site is None:
-            if name_is_observed(self._job):
+            if self._uses[member].name_is_read:
                 self._draft.risk("the function is renamed, and the program reads `__name__`")
             for use in self._group.outside_uses(member):
                 self._draft.replace(use.node, new_name)
@@ -235,8 +252,7 @@ class _Hoist:
             return True
         if parameter in signature.posonly_params or self._is_visible_elsewhere(member):
             return False
-        uses = [use.node for use in member.variable.reads] if member.variable else [member.node]
-        counts = [positional_arguments(self._draft, use) for use in uses]
+        counts = self._uses[member].positional_counts()
         index = parameters(member.node).index(parameter)
         # `k=k` is the idiom for binding a value early, and its callers leave it alone.
         is_idiom = dotted(parameter.default) == parameter.name.value
@@ -263,7 +279,7 @@ class _Hoist:
             expression = draft.call(
                 draft.spell("functools", "partial"), [expression, *values], layout.indent_at(text, start), used
             )
-        is_observed = name_is_observed(self._job) and (values or name != self._names[member])
+        is_observed = self._uses[member].name_is_read and (values or name != self._names[member])
         if site.is_inline:
             if is_observed and values:
                 expression = f"{draft.spell('functools', 'update_wrapper')}({expression}, {self._names[member]})"

@@ -11,8 +11,9 @@ from mplint.fixes.editing.rewrite import Rewrite
 from mplint.fixes.editing.scopes import parameters
 from mplint.fixes.hoisting import signatures
 from mplint.fixes.hoisting.closures import Group
-from mplint.fixes.hoisting.hazards import check_captures, check_notebook, check_partial_can_stand_in, name_is_observed
+from mplint.fixes.hoisting.hazards import check_captures, check_notebook, check_partial_can_stand_in
 from mplint.fixes.hoisting.hoist import hoist, timing_for
+from mplint.fixes.hoisting.observers import FunctionUses
 
 _EMPTY = {
     "0": "int",
@@ -30,14 +31,19 @@ _EMPTY |= {f"{name}()": name for name in ("list", "dict", "set")}
 def fix(job: Job) -> Rewrite:
     draft, node = job.locate(cst.Lambda)
     statement = draft.statement
-    if not name_is_observed(job) and (expression := _library_equivalent(job, draft, node)):
+    uses = FunctionUses(job, draft, node)
+    # A library's function has other attributes, and other names for its parameters.
+    is_plain = not uses.inspection() and not uses.may_get_keywords
+    if is_plain and (expression := _library_equivalent(job, draft, node, uses)):
         draft.replace(node, expression)
         return draft.finish(f"Replace the lambda with `{expression}`")
     check_notebook(job)
     pair, scope = assignment(only_small(statement.line_of(node))), statement.names.scope_of[node]
     is_importable = not statement.is_guard and all(outer.kind != "function" for outer in scope.chain())
-    is_plain = isinstance(only_small(statement.line_of(node)), cst.Assign)
-    if pair and pair[1] is node and isinstance(pair[0], cst.Name) and is_importable and is_plain:
+    is_simple = isinstance(only_small(statement.line_of(node)), cst.Assign)
+    if pair and pair[1] is node and isinstance(pair[0], cst.Name) and is_importable and is_simple:
+        if where := uses.reading("__name__", "__qualname__"):
+            draft.risk(f"the function gets a name, and {where} reads that")
         return _define_in_place(draft, node, pair[0].value)
     return hoist(job, draft, node)
 
@@ -56,14 +62,12 @@ def _define_in_place(draft: Draft, node: cst.Lambda, name: str) -> Rewrite:
     return draft.finish(f"Define `{name}` with `def`")
 
 
-def _library_equivalent(job: Job, draft: Draft, node: cst.Lambda) -> str:
+def _library_equivalent(job: Job, draft: Draft, node: cst.Lambda, uses: FunctionUses) -> str:
     statement, body = draft.statement, node.body
     names = [parameter.name.value for parameter in parameters(node)]
     is_simple = len(names) == len(node.params.params) and not any(item.default for item in node.params.params)
     if not is_simple or statement.names.scope_of[node].kind == "class" or "#" in statement.code(node):
         return ""
-    if any(job.on_the_way(rf"""[(,]\s*{name}=|["']{name}["']\s*:""", in_text=True) for name in names):
-        return ""  # a caller may pass it by keyword, and the replacement has other parameter names
     if not names and (builtin := _EMPTY.get(statement.code(body))):
         variable = statement.names.scope_of[node].resolve(builtin)
         is_factory = last_name(statement.parent(statement.parent(node))) == "defaultdict"
@@ -73,10 +77,10 @@ def _library_equivalent(job: Job, draft: Draft, node: cst.Lambda) -> str:
         is_passed = isinstance(statement.parent(node), cst.Arg) and not isinstance(body.slice[0].comma, cst.Comma)
         if isinstance(index, cst.Index) and is_constant(index.value) and is_passed and names != ["self"]:
             return f"{draft.spell('operator', 'itemgetter')}({statement.code(index.value)})"
-    return _as_partial(job, draft, node, names) if isinstance(body, cst.Call) else ""
+    return _as_partial(job, draft, node, names, uses) if isinstance(body, cst.Call) else ""
 
 
-def _as_partial(job: Job, draft: Draft, node: cst.Lambda, names: list[str]) -> str:
+def _as_partial(job: Job, draft: Draft, node: cst.Lambda, names: list[str], uses: FunctionUses) -> str:
     """`lambda x: f(a, x, k=b)` is `partial(f, a, k=b)` if `f`, `a` and `b` do not change."""
     statement, document, call = draft.statement, draft.document, node.body
     assert isinstance(call, cst.Call)
@@ -101,7 +105,7 @@ def _as_partial(job: Job, draft: Draft, node: cst.Lambda, names: list[str]) -> s
         elif not variable.is_global or value.value not in ("int", "float", "list", "set", "dict", "str"):
             return ""
     check_captures(job, draft, group)
-    check_partial_can_stand_in(job, draft, group)
+    check_partial_can_stand_in(job, draft, group, uses)
     arguments = [f"{last_name(item.keyword)}={draft.code(item.value)}".lstrip("=") for item in bound]
     if not document.is_notebook or last_name(call) == "defaultdict":
         return f"{draft.spell('functools', 'partial')}({', '.join([draft.code(call.func), *arguments])})"

@@ -23,9 +23,9 @@ from mplint.fixes.editing.nodes import (
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
 from mplint.fixes.editing.scopes import Mention, Variable, parameters
 from mplint.fixes.hoisting.hazards import check_notebook
+from mplint.fixes.hoisting.observers import class_risks
 from mplint.fixes.hoisting.relocate import Relocation
 from mplint.fixes.hoisting.timing import Timing
-from mplint.fixes.state.inheritance import ancestors
 
 # Their constructors call nothing that a subclass overrides.
 _PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "Module", "ABC", "Process"})
@@ -48,10 +48,10 @@ def move_class(job: Job, draft: Draft, line: cst.CSTNode) -> Rewrite:
     variable = statement.names.variable(name)
     if len(variable.writes) > 1:
         raise DeclinedError(f"`{name.value}` is bound more than once")
-    relocation = Relocation(draft, line, moves_constants=variable.is_global)
+    relocation = Relocation(job, draft, line, moves_constants=variable.is_global)
     captured = list(dict.fromkeys(mention.variable for mention in relocation.stuck))
     if captured and isinstance(line, cst.ClassDef) and not _can_carry(draft, line, relocation.stuck):
-        relocation, captured = Relocation(draft, line, moves_constants=True), []
+        relocation, captured = Relocation(job, draft, line, moves_constants=True), []
     elif captured and isinstance(line, cst.ClassDef):
         for unpicklable in set(job.hint("unpicklable_captures", ())) & {item.name for item in captured}:
             raise DeclinedError(f"it captures `{unpicklable}`, which cannot be pickled either")
@@ -61,6 +61,8 @@ def move_class(job: Job, draft: Draft, line: cst.CSTNode) -> Rewrite:
     for moved in relocation.lines:
         if isinstance(moved, cst.ClassDef) and not variable.is_global:
             _check_class_state(job, draft, moved)
+            for risk in class_risks(job, draft, moved, gains_attributes=bool(captured) and moved is line):
+                draft.risk(risk)
     new_name = relocation.apply(captured)[name.value]
     return draft.finish(
         f"Move `{name.value}` to module level" + (f" as `{new_name}`" if new_name != name.value else "")
@@ -69,26 +71,19 @@ def move_class(job: Job, draft: Draft, line: cst.CSTNode) -> Rewrite:
 
 def _check_class_state(job: Job, draft: Draft, node: cst.ClassDef) -> None:
     """Each call made a new class; now they all share one."""
-    statement = draft.statement
     values = [pair[1] for member in node.body.body if (pair := assignment(only_small(member)))]
     has_state = any(
         not is_constant(value) and last_name(value) not in ("field", "auto", "property") for value in values
     )
-    holders = [read.node for read in statement.names.variable(node.name).reads]
-    holders += [item.node for item in statement.names.within(node) if item.node.value == "cls"]
-    is_written = any(
-        isinstance(attribute := statement.parent(holder), cst.Attribute)
-        and isinstance(outer := statement.parent(attribute), cst.AssignTarget | cst.AugAssign)
-        and outer.target is attribute
-        for holder in holders
-    )
-    if has_state or is_written:
+    if has_state:
         draft.risk(f"all calls will share the class attributes of `{node.name.value}`")
     defaults = (item.default for method in methods(node).values() for item in parameters(method) if item.default)
     if not all(is_constant(default) or dotted(default) for default in defaults):
         draft.risk(f"all calls will share the default values in `{node.name.value}`")
     has_metaclass = any(last_name(item.value) != "ABCMeta" for item in node.keywords)
-    if has_metaclass or any("def __init_subclass__" in text for text in ancestors(job, node).values()):
+    if has_metaclass or any(
+        method.name == "__init_subclass__" for method in job.code.methods(job.lineage(draft, node)[0][0])
+    ):
         draft.risk(f"the code that runs when `{node.name.value}` is made will run once, at import")
     if any(last_name(item.decorator) not in ("dataclass", "total_ordering", "unique") for item in node.decorators):
         draft.risk(f"the decorators of `{node.name.value}` will run once, at import")

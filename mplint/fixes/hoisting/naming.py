@@ -23,12 +23,16 @@ def snake_case(name: str) -> str:
 
 
 def private_name(draft: Draft, node: cst.CSTNode, stem: str) -> str:
+    return draft.document.unused_name(candidates(draft, node, stem))
+
+
+def candidates(draft: Draft, node: cst.CSTNode, stem: str) -> list[str]:
     """`_stem`, or if that is taken, the same with the name of the class or function around `node`."""
     stem, scopes = stem.lstrip("_") or "task", list(draft.statement.names.scope_of[node].chain())
     owners = [snake_case(last_name(getattr(scope.node, "name", None))) for scope in reversed(scopes)]
     qualified = [f"_{owner}_{stem}" for owner in owners if owner and owner not in ("init", "main")]
     # A vague name says nothing at module level, so it takes the nearest name around it.
-    return draft.document.unused_name([*(qualified[-1:] if stem in _VAGUE else ()), f"_{stem}", *qualified])
+    return [*(qualified[-1:] if stem in _VAGUE else ()), f"_{stem}", *qualified]
 
 
 def lambda_stem(statement: Statement, node: cst.Lambda) -> str:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Collection, Iterator
 
 import libcst as cst
 
-from mplint.fixes.editing.draft import Draft
+from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.imports import import_of, imported_names, is_standard
 from mplint.fixes.editing.nodes import assignment, calls_in, dotted, is_constant, last_name, only_small
 from mplint.fixes.editing.rewrite import DeclinedError
 from mplint.fixes.editing.scopes import Mention, Variable, descendants
-from mplint.fixes.guarding.calls import is_unrepeatable
+from mplint.fixes.evidence.effects import Reach
+from mplint.fixes.evidence.library import Kind
 from mplint.fixes.hoisting import naming
 
 _CLASS_FACTORIES = frozenset({"namedtuple", "NamedTuple", "TypedDict", "Enum", "TypeVar"})
@@ -21,7 +23,8 @@ _CLASS_FACTORIES = frozenset({"namedtuple", "NamedTuple", "TypedDict", "Enum", "
 class Relocation:
     """What must move for `line` to stand at module level. `stuck` lists the variables that cannot."""
 
-    def __init__(self, draft: Draft, line: cst.CSTNode, *, moves_constants: bool) -> None:
+    def __init__(self, job: Job, draft: Draft, line: cst.CSTNode, *, moves_constants: bool) -> None:
+        self._job = job
         self._draft, self._statement, self._moves_constants = draft, draft.statement, moves_constants
         self.lines = [line]
         self.stuck: list[Mention] = []
@@ -47,9 +50,7 @@ class Relocation:
             return not is_header and self._runs_at_import(node, line)
 
         for call in filter(is_evaluated, calls_in(line)):
-            binders = document.binders(call.func.value) if isinstance(call.func, cst.Name) else []
-            is_own = any(binder.keyword == "def" for binder in binders)
-            if is_own or is_unrepeatable(call) or isinstance(statement.parent(call), cst.Expr):
+            if last_name(call) not in _CLASS_FACTORIES and not self._is_pure(call):
                 yield f"`{last_name(call)}()` will be called once, at import"
         for mention in statement.names.within(line):
             if mention.reads and mention.variable.is_global and is_evaluated(mention.node):
@@ -58,6 +59,13 @@ class Relocation:
                     read = statement.parent(read)
                 if document.may_change(dotted(read), statement):
                     yield f"`{dotted(read)}` will be read once, at import, and the program changes it"
+
+    def _is_pure(self, call: cst.Call) -> bool:
+        start = self._statement.range(call, parentheses=False)[0]
+        effects = Reach(self._job.view).of([self._job.syntax_at(ast.Call, start)])
+        return (
+            not effects.functions and not effects.calls_values and all(kind is Kind.PURE for kind, _ in effects.calls)
+        )
 
     def _follow(self, mention: Mention, holder: cst.CSTNode) -> None:
         statement, document, variable = self._statement, self._draft.document, mention.variable

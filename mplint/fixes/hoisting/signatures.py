@@ -20,7 +20,7 @@ def portable_annotation(draft: Draft, annotation: cst.Annotation, is_movable: Ca
     if is_movable(annotation):
         return code
     for variable in dict.fromkeys(mention.variable for mention in statement.names.within(annotation)):
-        if variable.is_global:
+        if variable.is_global and (document.binders(variable.name) or is_movable(variable.mentions[0].node)):
             continue
         source = statement.small_of(variable.writes[0].node) if len(variable.writes) == 1 else None
         alias = assignment(source)

@@ -86,7 +86,7 @@ def use_context(job: Job, method: str, risk: str) -> Rewrite:
     if job.finding.boundary is None:
         raise DeclinedError("the call that starts the workers is not known")
     draft, node = job.locate_expression(job.finding.boundary)
-    call = _creation(draft, node)
+    call = creation_of(draft, node)
     name, literal = last_name(call), draft.document.quoted(method)
     if name.endswith("DataLoader"):
         _set_keyword(draft, call, "multiprocessing_context", 11, _for_loader(draft, call, literal))
@@ -107,7 +107,7 @@ def use_context(job: Job, method: str, risk: str) -> Rewrite:
     return draft.finish(f"Start the workers with {method}")
 
 
-def _creation(draft: Draft, node: cst.BaseExpression) -> cst.Call:
+def creation_of(draft: Draft, node: cst.BaseExpression) -> cst.Call:
     """The call that makes the loader, pool or process which `node` is or uses."""
     statement = draft.statement
     used = (mention.variable for mention in statement.names.within(node))

@@ -8,11 +8,13 @@ import libcst as cst
 
 from mplint.fixes.editing import layout
 from mplint.fixes.editing.draft import Draft, Job
-from mplint.fixes.editing.nodes import assignment, dotted, methods, only_small
+from mplint.fixes.editing.nodes import assignment, dotted, methods, only_small, receiver
 from mplint.fixes.editing.rewrite import DeclinedError
-from mplint.fixes.state.inheritance import ancestors
+from mplint.fixes.editing.scopes import descendants
+from mplint.fixes.evidence.library import matches
 
-_PLAIN_BASES = frozenset({"Dataset", "IterableDataset", "Module", "object", "ABC", "ABCMeta", "Generic"})
+#: Library classes that leave pickling to `object`, or only restore the dict.
+_PLAIN_BASES = "object abc.* typing.* torch.utils.data.* torch.nn.Module torchvision.datasets.* *multiprocess*.Process"
 _HOOKS = ("__reduce__", "__reduce_ex__", "__slots__")
 
 
@@ -42,15 +44,38 @@ def edit_state(job: Job, draft: Draft, node: cst.ClassDef, edit: Callable[[str],
         draft.insert_lines_before(last, edit(name))
         draft.claim(*statement.rows(node))
         return
-    for base, text in ancestors(job, node).items():
-        if base in _PLAIN_BASES:
-            continue
-        if "def __getstate__" in text:
-            raise DeclinedError(f"a `__getstate__` here would override that of `{base}`")
-        if not text and not base.endswith(("Dataset", "Folder")):
-            draft.risk(f"it overrides any `__getstate__` that `{base}` has")
+    _check_inherited(job, draft, node, "__getstate__")
     body = ["state = self.__dict__.copy()", *edit("state"), "return state"]
     add_methods(draft, node, [["def __getstate__(self):", *(unit + line for line in body)]])
+
+
+def restore_state(job: Job, draft: Draft, node: cst.ClassDef, restore: Callable[[str], Sequence[str]]) -> None:
+    """`restore` gives the lines that end `__setstate__`, for the name of `self`."""
+    if existing := methods(node).get("__setstate__"):
+        last = existing.body.body[-1]
+        if not isinstance(existing.body, cst.IndentedBlock) or any(
+            isinstance(n, cst.Return) for n in descendants(existing)
+        ):
+            raise DeclinedError(f"`{node.name.value}` has a `__setstate__` in a form that the fix does not know")
+        indent = draft.statement.indent(last)
+        draft.insert_after(last, "".join(f"{indent}{line}\n" for line in restore(dotted(receiver(existing)))))
+        return
+    is_module = "torch.nn.Module" in job.lineage(draft, node)[1]
+    if not is_module:
+        _check_inherited(job, draft, node, "__setstate__")
+    body = ["super().__setstate__(state)" if is_module else "self.__dict__.update(state)", *restore("self")]
+    add_methods(
+        draft, node, [["def __setstate__(self, state):", *(draft.document.indent_unit + line for line in body)]]
+    )
+
+
+def _check_inherited(job: Job, draft: Draft, node: cst.ClassDef, method: str) -> None:
+    classes, foreign = job.lineage(draft, node)
+    for base in classes[1:]:
+        if {getattr(member, "name", "") for member in base.body} & {method, *_HOOKS}:
+            raise DeclinedError(f"a `{method}` here would override that of `{base.name}`")
+    for name in (name for name in foreign if not matches(name, _PLAIN_BASES)):
+        draft.risk(f"it overrides any `{method}` that `{name.rpartition('.')[2]}` has")
 
 
 def _is_copy_of_dict(draft: Draft, method: cst.FunctionDef, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""MP104 and MP503: a dict view becomes a list, and an object's handle is opened in each process that uses it."""
+"""MP104 and MP503: an object's handle is opened in each process that uses it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.nodes import (
     argument,
     assignment,
+    calls_in,
     dotted,
     is_constant,
     last_name,
@@ -21,62 +22,54 @@ from mplint.fixes.editing.nodes import (
 )
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
 from mplint.fixes.editing.scopes import descendants
+from mplint.fixes.state import locks
 from mplint.fixes.state.pickled_state import add_methods, edit_state
+from mplint.fixes.state.reopening import Reopening, lazy_tests
+from mplint.fixes.state.views import make_list
 
 _MOVES_POSITION = frozenset({"read", "readline", "readlines", "seek", "readinto"})
 _OPENERS = frozenset({"open", "File", "ZipFile", "Environment", "connect", "load", "Dataset", "TarFile"})
 _TRANSACTIONS = frozenset({"begin"})
-_SET_OPERATION = r"[\w)] ?(?:[-&|^]|[<>=!]=) ?(?:\{[^\n}:]+\}|(?:frozen)?set\()|\} [-&|^] |\w ?& ?\w|\.isdisjoint\("
 _STATEFUL = re.compile(r"cursor|\w*[rR]eader|iter|mmap|map|zip|enumerate|islice|TextIOWrapper|group|get")
 
 
 def fix(job: Job) -> Rewrite:
     if job.hint("kind") == "dict view":
-        return _make_list(job)
+        return make_list(job)
     if job.hint("kind") != "handle":
+        if locks.is_thread_lock(job):
+            return locks.fix(job)
         raise DeclinedError("only the author knows whether the resource is shared or belongs to each worker")
     draft, call = job.locate(cst.Call, whole=True)
+    if tests := lazy_tests(draft, call):
+        owner = draft.statement.enclosing(call, cst.ClassDef)
+        code = draft.statement.code(owner or call)
+        _check_only_reads(draft, call, code)
+        is_lmdb = "lmdb" in dotted(call.func)
+        keeps_position = last_name(call) == "open" and not is_lmdb and ".seek(" not in code
+        return Reopening(job, draft, call, tests).rewrite(keeps_position=keeps_position, survives_fork=is_lmdb)
     return _LazyHandle(job, draft, call).rewrite()
 
 
-def _make_list(job: Job) -> Rewrite:
-    draft, call = job.locate(cst.Call)
-    statement, document = draft.statement, draft.document
-    if not statement.names.scope_of[call].resolve("list").is_global or document.binders("list"):
-        raise DeclinedError("the name `list` does not mean the builtin here")
-    draft.replace(call, f"list({draft.render(*statement.range(call, parentheses=False))})")
-    if last_name(call) != "values" and _may_be_used_as_set(job, draft, call):
-        draft.risk("the view may be used as a set")
-    owner = last_name(call.func.value) if isinstance(call.func, cst.Attribute) else ""
-    if owner and _may_change_later(draft, call, owner):
-        draft.risk(f"a list does not follow later changes to `{owner}`")
-    return draft.finish("Make a list of the view")
-
-
-def _may_be_used_as_set(job: Job, draft: Draft, view: cst.Call) -> bool:
-    pair = assignment(draft.statement.parent(view))
-    name = last_name(pair[0]) if pair else ""
-    as_set = rf"\b{name}\s*(?:[-&|^]|[<>=!]=|\.isdisjoint)|(?:[-&|^]|[<>=!]=)\s*[\w.]*\b{name}\b"
-    if name and re.search(as_set, draft.document.code):
-        return True
-    # Unless it is stored as an attribute, it goes on under names that are not known here.
-    return not (pair and isinstance(pair[0], cst.Attribute)) and job.on_the_way(_SET_OPERATION)
-
-
-def _may_change_later(draft: Draft, view: cst.Call, owner: str) -> bool:
-    statement, code = draft.statement, draft.document.code
-    function = statement.enclosing(view, cst.FunctionDef)
-    start, end = statement.range(function) if function else (statement.start, len(code))
-    view_start, view_end = statement.range(view)
-    changes = (
-        rf"\b{owner}(?:\[[^\n]*\]\s*[-+*/|]?=(?!=)|\s*\|=|\.(?:update|pop\w*|setdefault|clear)\()"
-        rf"|\bdel\s+[\w.]*\b{owner}\["
-    )
-    # A call whose result is dropped is there to change something.
-    handed_over = rf"(?m)^[ \t]*(?!print\()[\w.]+\((?:[^\n]*[ =,])?[\w.]*\b{owner}[,)]"
-    # Changes before the view is taken, in the same function, do no harm.
-    is_changed = any(not start <= match.start() < view_start for match in re.finditer(changes, code))
-    return is_changed or bool(re.compile(handed_over).search(code, view_end, end))
+def _check_only_reads(draft: Draft, call: cst.Call, class_code: str) -> None:
+    name = last_name(call)
+    if name not in _OPENERS:
+        raise DeclinedError("the fix does not know how to open this again")
+    if any(string_value(item.value) in (":memory:", "") for item in call.args[:1]):
+        raise DeclinedError("a database in memory cannot be opened again")
+    if name == "connect":
+        if re.search(r"(?i)\b(?:insert|update|delete|create|attach|pragma)\b|row_factory|create_function", class_code):
+            raise DeclinedError("the class changes the connection or writes through it")
+        draft.risk("each process has its own connection, and sees only what the others have committed")
+    elif "lmdb" in dotted(call.func):
+        if "write=True" in class_code:
+            raise DeclinedError("the class writes to the database")
+    else:
+        owner = call.func.value if isinstance(call.func, cst.Attribute) and name == "open" else None
+        is_method = owner and not (dotted(owner) and draft.statement.names.within(owner)[0].variable.is_global)
+        mode = argument(call, "mode", 0 if is_method else 1)
+        if mode is not None and not re.fullmatch(r"r[bt]?(?::\w*)?", string_value(mode) or ""):
+            raise DeclinedError("the handle may write, and opening it again could lose data")
 
 
 @dataclass(frozen=True)
@@ -103,6 +96,7 @@ class _LazyHandle:
         self._name = last_name(self._target)
         self._code = statement.code(owner)
         self._saved: dict[str, str] = {}
+        self._taken: set[str] = set()
 
     def rewrite(self) -> Rewrite:
         draft, unit = self._draft, self._draft.document.indent_unit
@@ -116,6 +110,7 @@ class _LazyHandle:
             self._check_single_store(name)
         self._check_position()
         cache = self._free_attribute(f"{self._name.lstrip('_')}{'_handle' if self._name.startswith('_') else ''}")
+        self._close_only_if_open(cache)
         # lmdb refuses to open a path twice in one process, and its forked handles are safe to read.
         is_lmdb = "lmdb" in dotted(self._call.func)
         marker = cache if is_lmdb else f"{cache}_pid"
@@ -147,27 +142,28 @@ class _LazyHandle:
         return ["@property", f"def {name}(self):", layout.reindent("\n".join(body), "", unit)]
 
     def _check_reopening(self) -> None:
-        call, name = self._call, last_name(self._call)
-        is_handle = self._value is call or self._is_part(self._value, call)
-        if not is_handle or name not in _OPENERS:
+        if self._value is not self._call and not self._is_part(self._value, self._call):
             raise DeclinedError("the fix does not know how to open this again")
-        if any(string_value(item.value) in (":memory:", "") for item in call.args[:1]):
-            raise DeclinedError("a database in memory cannot be opened again")
-        if name == "connect":
-            if re.search(r"(?i)\b(?:insert|update|create|attach|pragma)\b|row_factory|create_function", self._code):
-                raise DeclinedError("the class changes the connection or writes through it")
-            return
-        if "lmdb" in dotted(call.func):
-            if "write=True" in self._code:
-                raise DeclinedError("the class writes to the database")
-            return
-        is_method = name == "open" and isinstance(call.func, cst.Attribute) and not self._is_module(call.func.value)
-        mode = argument(call, "mode", 0 if is_method else 1)
-        if mode is not None and not re.fullmatch(r"r[bt]?(?::\w*)?", string_value(mode) or ""):
-            raise DeclinedError("the handle may write, and opening it again could lose data")
+        _check_only_reads(self._draft, self._call, self._code)
 
-    def _is_module(self, node: cst.BaseExpression) -> bool:
-        return bool(dotted(node)) and self._statement.names.within(node)[0].variable.is_global
+    def _close_only_if_open(self, cache: str) -> None:
+        """Going through the property would open the file just to close it."""
+        statement, unit = self._statement, self._draft.document.indent_unit
+        for call in calls_in(self._owner):
+            small = only_small(statement.line_of(call))
+            is_statement = isinstance(small, cst.Expr) and small.value is call
+            if (
+                dotted(call.func) == f"self.{self._name}.close"
+                and is_statement
+                and not statement.contains(self._initializer, call)
+            ):
+                self._replace_line(call, [f"if self.{cache} is not None:", f"{unit}self.{cache}.close()"])
+        for node in descendants(self._owner):
+            if isinstance(node, cst.If) and not statement.contains(self._initializer, node):
+                tested = node.test.left if isinstance(node.test, cst.Comparison) else node.test
+                closes = any(dotted(call.func) == f"self.{self._name}.close" for call in calls_in(node.body))
+                if closes and dotted(tested) == f"self.{self._name}":
+                    self._draft.replace(tested, f"self.{cache}")
 
     def _uses(self) -> list[cst.CSTNode]:
         """Of the handle, in `__init__`."""
@@ -225,10 +221,11 @@ class _LazyHandle:
         if has_read and ".seek(" not in others:
             raise DeclinedError("later reads go on from where `__init__` stopped, and a new handle would start over")
 
-    def _free_attribute(self, stem: str, *, private: bool = True) -> str:
+    def _free_attribute(self, stem: str, suffix: str = "_handle", *, private: bool = True) -> str:
         name = "_" * private + stem
-        while re.search(rf"(?:self\.|def ){name}\b", self._code) or name in self._saved.values():
-            name += "_handle" if not private else "_"
+        while name in self._taken or self._job.view.attributes(name) or name in methods(self._owner):
+            name += suffix
+        self._taken.add(name)
         return name
 
     def _detached(self, value: cst.BaseExpression) -> tuple[str, list[str]]:
@@ -248,7 +245,7 @@ class _LazyHandle:
                 ):
                     self._saved[name] = name
                 else:
-                    self._saved[name] = self._free_attribute(name.lstrip("_"))
+                    self._saved[name] = self._free_attribute(name.lstrip("_"), "_source")
                     lines.append(f"self.{self._saved[name]} = {name}")
             self._draft.replace(mention.node, f"self.{self._saved[name]}")
         return layout.reindent(self._draft.code(value), statement.indent(value), ""), lines

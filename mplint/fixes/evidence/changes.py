@@ -1,0 +1,103 @@
+"""Where an object may be changed in place, and whether the order of a set can show."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from mplint.fixes.evidence import library
+from mplint.fixes.evidence.code import View
+from mplint.fixes.evidence.files import Comprehension, Variable, assigned_value, bindings, call_of, last_name, parent
+from mplint.fixes.evidence.library import Kind
+from mplint.fixes.evidence.uses import Use, follow
+
+_IMMUTABLE_RESULTS = "str int float bool len round os.path.* os.getenv os.environ.get math.* pathlib.* re.compile"
+_BLIND_TO_ORDER = frozenset({"sorted", "len", "set", "frozenset", "min", "max", "any", "all", "bool", "isinstance"})
+_SET_METHODS = frozenset({"union", "intersection", "difference", "symmetric_difference", "copy"})
+
+
+class Change(NamedTuple):
+    node: ast.AST
+    #: The attribute of the object that is changed; "" for any.
+    field: str
+
+
+def changes(view: View, starts: Iterable[ast.AST]) -> list[Change]:
+    """The places that may change the object, or one that it holds."""
+    return [change for use in follow(view, starts, parts=True) if use.depth <= 0 for change in _changes(view, use)]
+
+
+def is_immutable(view: View, variable: Variable) -> bool:
+    values = [assigned_value(binder) for binder in bindings(variable)]
+    return bool(values) and all(_is_immutable(view, value) for value in values)
+
+
+def _is_immutable(view: View, value: ast.AST | None) -> bool:
+    match value:
+        case ast.Constant() | ast.JoinedStr() | ast.Compare():
+            return True
+        case ast.Tuple(elts=items):
+            return all(_is_immutable(view, item) for item in items)
+        case ast.UnaryOp(operand=operand):
+            return _is_immutable(view, operand)
+        case ast.BinOp(left=left, right=right):
+            return _is_immutable(view, left) and (isinstance(left, ast.Constant) or _is_immutable(view, right))
+        case ast.Call(func=callee):
+            return library.matches(view.code.library_name(callee), _IMMUTABLE_RESULTS)
+    return False
+
+
+def _changes(view: View, use: Use) -> Iterator[Change]:
+    user = use.user
+    if isinstance(user, ast.Attribute | ast.Subscript) and user.value is use.node:
+        own_field = user.attr if isinstance(user, ast.Attribute) and use.depth == 0 else ""
+        if not isinstance(user.ctx, ast.Load):
+            yield Change(user, use.field or own_field)
+        elif isinstance(user, ast.Attribute) and (call := call_of(user)) and _may_change_receiver(view, user):
+            yield Change(call, use.field)
+    elif isinstance(user, ast.AugAssign) and user.target is use.node:
+        yield from [] if isinstance(user.value, ast.Constant) and use.depth else [Change(user, use.field)]
+    elif (call := use.library_call) and not view.callees(call.func):
+        name = view.code.library_name(call.func)
+        is_known = library.kind_of(name, call) is not Kind.UNKNOWN if name else _is_known_method(call)
+        # A call whose result is dropped is there to change something.
+        is_for_effect = isinstance(parent(call), ast.Expr) and not is_known and use.depth == 0
+        is_output = getattr(user, "arg", "") == "out"
+        if is_for_effect or is_output or (library.changes_argument(name) and use.node in call.args[:1]):
+            yield Change(call, use.field)
+
+
+def _may_change_receiver(view: View, method: ast.Attribute) -> bool:
+    """A method of the project is followed into instead, unless a builtin type has its name too."""
+    is_builtin = any(hasattr(kind, method.attr) for kind in (dict, list, set))
+    return not library.is_read_only(method.attr) and (is_builtin or not view.callees(method))
+
+
+def _is_known_method(call: ast.Call) -> bool:
+    name = last_name(call)
+    is_builtin = any(hasattr(kind, name) for kind in (dict, list, set, str))
+    return is_builtin or name in ("map", "submit") or library.kind_of_method(name, call) is not Kind.PURE
+
+
+def order_shows_at(view: View, made: ast.AST, depth: int = 0) -> Iterator[ast.AST]:
+    """The places that go through the set in its own order, which for strings differs between processes."""
+    for use in follow(view, [made]):
+        user, call = use.user, use.library_call
+        method = call_of(user) if isinstance(user, ast.Attribute) else None
+        derived = user if isinstance(user, ast.BinOp) else method if last_name(user) in _SET_METHODS else None
+        if use.depth:
+            continue
+        if derived and depth < 3:
+            yield from order_shows_at(view, derived, depth + 1)
+        elif call and last_name(call) not in _BLIND_TO_ORDER | _SET_METHODS:
+            yield from [] if _is_sorted(call) else [call]
+        elif isinstance(user, ast.comprehension):
+            yield from [] if isinstance(parent(user), ast.SetComp) or _is_sorted(parent(user)) else [user.iter]
+        elif isinstance(user, ast.For | ast.Starred | ast.FormattedValue) or last_name(user) == "pop":
+            yield use.node
+
+
+def _is_sorted(node: ast.AST) -> bool:
+    is_sequence = isinstance(node, Comprehension) or last_name(node) in ("list", "tuple")
+    return is_sequence and isinstance(parent(node), ast.Call) and last_name(parent(node)) in _BLIND_TO_ORDER

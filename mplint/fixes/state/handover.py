@@ -1,0 +1,158 @@
+"""What MP202's fix hands to the workers: a global that only the parent sets, and how a worker takes it over."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mplint.base.finding import Finding, Span
+from mplint.fixes.editing.draft import Job
+from mplint.fixes.editing.rewrite import DeclinedError
+from mplint.fixes.evidence.changes import changes
+from mplint.fixes.evidence.code import View
+from mplint.fixes.evidence.effects import Reach
+from mplint.fixes.evidence.files import (
+    Function,
+    Variable,
+    ancestors,
+    assigned_value,
+    bindings,
+    call_of,
+    file_of,
+    function_of,
+    is_main_guard,
+    last_name,
+    parent,
+    place,
+    variable_of,
+)
+from mplint.fixes.evidence.library import Kind
+
+_MAX_CALLERS = 4
+_FILLS = {"dict": "{}.update({})", "set": "{}.update({})", "list": "{}[:] = {}"}
+_CONTAINERS = {ast.Dict: "dict", ast.List: "list", ast.Set: "set"}
+_DICTS = ("defaultdict", "OrderedDict")
+
+
+@dataclass(frozen=True)
+class Handover:
+    variable: Variable
+    #: The attribute of it that the parent sets, if that is all it does.
+    field: str
+    #: The statement that takes the value over, given the place and the value.
+    template: str
+    #: Where the parent sets it.
+    writes: tuple[ast.AST, ...]
+
+
+def nodes_at(job: Job, span: Span) -> list[ast.AST]:
+    return job.code.file(span.path).nodes_at(job.open(span.path).places.offset(span.start, span.cell))
+
+
+def handover_for(job: Job, finding: Finding) -> Handover | None:
+    """None if the finding is not about a global."""
+    view, read = job.view, finding.trace[-1].span
+    view.paths |= dict.fromkeys([finding.span.path, read.path])
+    meanings = ((node, job.code.meaning(node)) for node in nodes_at(job, read))
+    node, variable = next(((n, m) for n, m in meanings if isinstance(m, Variable) and m.is_global), (None, None))
+    if (
+        node is None
+        or variable is None
+        or any(
+            isinstance(each, ast.Call)
+            for each in nodes_at(job, read)[:2]
+            if each is not node and not call_of(node) and _logs(each)
+        )
+    ):
+        return None
+    stores = [each for each in view.attributes(variable.name) if not isinstance(each.ctx, ast.Load)]
+    rebinds = [*filter(_is_late, bindings(variable)), *(each for each in stores if job.code.meaning(each) == variable)]
+    if rebinds:
+        return Handover(variable, "", "{} = {}", tuple(rebinds))
+    found = [change for change in changes(view, view.mentions(variable)) if _is_late(change.node)]
+    field = getattr(parent(node), "attr", "")
+    if own := [change.node for change in found if field and change.field == field]:
+        return Handover(variable, field, "{} = {}", tuple(own))
+    # Other names may stand for the same object, so it is filled and not replaced.
+    initial = [assigned_value(binder) for binder in bindings(variable)]
+    kind = _container_kind(initial[0]) if len(initial) == 1 else ""
+    if not found or not kind:
+        raise DeclinedError(f"the fix does not know how to hand `{variable.name}` over")
+    return Handover(variable, "", _FILLS[kind], tuple(change.node for change in found))
+
+
+def _logs(call: ast.AST) -> bool:
+    return last_name(call) in ("debug", "info", "warning", "error", "exception", "critical")
+
+
+def _is_late(node: ast.AST) -> bool:
+    return isinstance(function_of(node), Function) or any(map(is_main_guard, ancestors(node)))
+
+
+def _container_kind(value: ast.AST | None) -> str:
+    name = last_name(value) if isinstance(value, ast.Call) else _CONTAINERS.get(type(value), "")
+    return "dict" if name in _DICTS else name if name in _FILLS else ""
+
+
+def risks(job: Job, handover: Handover, creation: ast.Call) -> Iterator[str]:
+    """How workers that get the value when `creation` runs may see another than forked ones did."""
+    view, name = job.view, handover.variable.name
+    orders = [(write, _order(view, write, creation)) for write in handover.writes]
+    for write in (write for write, is_before in orders if not is_before):
+        yield f"{place(write)} may set `{name}` after the workers were given its value"
+    has_default = not all(map(_is_late, bindings(handover.variable))) and not handover.field
+    if not has_default and not any(_is_unconditional(write, creation) for write, is_before in orders if is_before):
+        yield f"`{name}` may have no value yet when it is handed over"
+    for write in handover.writes:
+        if handover.template.startswith("{}.update") and _removes(write):
+            yield f"workers keep what {place(write)} removes from `{name}`"
+        for value in _values_behind(next(outer for outer in ancestors(write) if isinstance(outer, ast.stmt))):
+            effects = Reach(view).of([value])
+            made = list(effects.of_kind(Kind.UNKNOWN, Kind.SHARES, Kind.WRITES_FILES))
+            made += [value] if last_name(value) == "open" or isinstance(value, ast.Lambda | ast.GeneratorExp) else []
+            for call in made:
+                yield f"`{name}` is pickled for each worker, and what {place(call)} makes may not allow that"
+
+
+def _removes(write: ast.AST) -> bool:
+    is_deleted = isinstance(getattr(write, "ctx", None), ast.Del)
+    return is_deleted or last_name(write) in ("pop", "popitem", "clear", "remove", "discard", "difference_update")
+
+
+def _values_behind(statement: ast.stmt) -> list[ast.AST]:
+    """The value that the statement stores, and those of the local names in it."""
+    value = getattr(statement, "value", None)
+    names = [node for node in ast.walk(value) if isinstance(node, ast.Name)] if value else []
+    local = (
+        binder for node in names if not (found := variable_of(node, node.id)).is_global for binder in bindings(found)
+    )
+    return list(filter(None, [value, *map(assigned_value, local)]))
+
+
+def _ways_to(view: View, node: ast.AST) -> dict[ast.AST, list[ast.AST]]:
+    """By function, nearest first: the node, and the calls that lead to it."""
+    ways, level = {function_of(node): [node]}, [function_of(node)]
+    for _ in range(_MAX_CALLERS):
+        functions, level = [each for each in level if isinstance(each, Function)], []
+        for function in functions:
+            owner = vars(function)["scope"]
+            is_constructor = isinstance(owner, ast.ClassDef) and getattr(function, "name", "") == "__init__"
+            for call in filter(None, map(call_of, view.references(owner if is_constructor else function))):
+                level += [] if function_of(call) in ways else [function_of(call)]
+                ways.setdefault(function_of(call), []).append(call)
+    return ways
+
+
+def _order(view: View, write: ast.AST, creation: ast.AST) -> bool:
+    """Whether the write comes first, in the nearest function that leads to both."""
+    to_write, to_creation = _ways_to(view, write), _ways_to(view, creation)
+    for function in (function for function in to_creation if function in to_write):
+        last = max(file_of(node).offset(node) for node in to_write[function])
+        return all(last < file_of(node).offset(node) for node in to_creation[function])
+    return False
+
+
+def _is_unconditional(write: ast.AST, creation: ast.AST) -> bool:
+    branches = [outer for outer in ancestors(write) if isinstance(outer, ast.If | ast.For | ast.While | ast.Try)]
+    return all(is_main_guard(outer) or outer in ancestors(creation) for outer in branches)
