@@ -226,6 +226,14 @@ def test_start_method_stays_ahead_of_code_that_may_need_it(tmp_path, between, st
 
 
 def test_start_method_of_a_library_or_set_twice_is_unsafe(tmp_path):
-    assert set_method(tmp_path, '«mp.set_start_method("fork")»\n', is_script=False).grade == "unsafe"
+    source = 'import multiprocessing as mp\nif POSIX:\n    «mp.set_start_method("fork")»\n'
+    assert "starts no processes" in set_method(tmp_path, source, is_script=False).reason
+    outcome = set_method(tmp_path, source + "def run():\n    mp.Pool(mp.cpu_count())\n", is_script=False)
+    assert outcome.grade == "unsafe"
+    assert outcome.after.splitlines()[1:] == [
+        '_MP_CONTEXT = mp.get_context("fork") if POSIX else mp',
+        "def run():",
+        "    _MP_CONTEXT.Pool(mp.cpu_count())",
+    ]
     twice = set_method(tmp_path, '«mp.set_start_method("fork")»\n', kind="twice")
     assert (twice.grade, twice.after) == ("unsafe", 'mp.set_start_method("fork", force=True)\n')

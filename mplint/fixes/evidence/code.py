@@ -68,7 +68,7 @@ class Code:
 
     def meaning(self, node: ast.AST) -> Meaning:
         if isinstance(node, ast.Name):
-            return self._resolved(variable_of(node, node.id))
+            return self.resolved(variable_of(node, node.id))
         if isinstance(node, ast.Attribute):
             owner = self.meaning(node.value)
             if isinstance(owner, str):
@@ -111,7 +111,7 @@ class Code:
             return self._modules.resolve(path, "." * statement.level + (statement.module or ""), alias.name)
         return self._modules.resolve(path, alias.name)
 
-    def _resolved(self, variable: Variable) -> Meaning:
+    def resolved(self, variable: Variable) -> Meaning:
         if variable not in self._meanings:
             self._meanings[variable] = variable  # ends a circle of imports
             self._meanings[variable] = self._resolve(variable)
@@ -148,7 +148,7 @@ class Code:
         if file is None:
             return child
         variable = Variable(file.tree, name)
-        found = self._resolved(variable)
+        found = self.resolved(variable)
         is_import = all(isinstance(binder, ast.alias) for binder in bindings(variable))
         return child if child and is_import and (found == variable or not bindings(variable)) else found
 

@@ -123,7 +123,14 @@ class Reach:
     def changes_to(self, variable: Variable) -> list[Change]:
         if variable not in self._changes:
             view = self.view
-            self._changes[variable] = [] if is_immutable(view, variable) else changes(view, view.mentions(variable))
+            # What an imported name stands for has its own place.
+            is_fixed = self._code.resolved(variable) != variable or is_immutable(view, variable)
+            found = [] if is_fixed else changes(view, view.mentions(variable))
+            # A library that is handed a function or a class calls it, and leaves it as it is.
+            is_code = all(isinstance(binder, Definition) for binder in bindings(variable))
+            self._changes[variable] = [
+                change for change in found if not is_code or change.field or last_name(change.node) in ("setattr", "")
+            ]
         return self._changes[variable]
 
     def ordered_sets(self, made: Iterable[ast.AST]) -> Iterator[ast.AST]:

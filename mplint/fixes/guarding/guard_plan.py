@@ -7,6 +7,7 @@ what it reads stays outside, and each of those can be repeated.
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from mplint.fixes.editing.rewrite import DeclinedError
@@ -27,6 +28,7 @@ from mplint.fixes.guarding.ordering import commutes
 from mplint.fixes.guarding.repeating import Flaw, flaws, outward_flaws, shown, value_flaws
 from mplint.fixes.guarding.script import Script, Step, top_of
 
+_POOLS = "*multiprocess*.Pool *multiprocess*.Process *multiprocess*.get_context concurrent.futures.*"
 _Reads = Mapping[Place, Collection[str]]
 #: Each step that is needed, with the place that it was first needed for.
 _Needed = dict[Step, Place]
@@ -86,15 +88,20 @@ class GuardPlan:
         for call in effects.of_kind(Kind.UNKNOWN):
             if isinstance(call, ast.Call) and self._script.code.library_name(call.func) in ("globals", "eval", "exec"):
                 self._note(f"workers may read any global through {shown(call)}")
-        # `random` is seeded anew after a fork, and a loader seeds its workers itself.
-        names = (last_name(call) for call in self._script.everything.of_kind(Kind.UNKNOWN))
-        has_pool = any(name.endswith(("Pool", "Process", "Executor")) for name in names)
-        fresh = library.generators("random" if has_pool else "")
-        seeded = {
-            each for step in self._script.steps if step.effects.of_kind(Kind.SEEDS) for each in step.effects.writes
-        }
-        unseeded = [each for each in library.generators("") if each in fresh or each not in seeded]
-        return {each: fields for each, fields in effects.reads.items() if each not in unseeded}
+        return {each: fields for each, fields in effects.reads.items() if each not in self._unseeded}
+
+    @functools.cached_property
+    def _unseeded(self) -> list[str]:
+        """The generators whose state a forked worker did not get from a seed of the script's either.
+
+        `random` is seeded anew after a fork, and a loader seeds its workers itself.
+        """
+        script = self._script
+        names = (script.code.library_name(vars(call)["func"]) for call in script.everything.of_kind(Kind.UNKNOWN))
+        fresh = library.generators("random" if any(library.matches(name, _POOLS) for name in names) else "")
+        seeds = script.everything.of_kind(Kind.SEEDS)
+        seeded = [each for each, nodes in script.everything.writes.items() if any(node in seeds for node in nodes)]
+        return [each for each in library.generators("") if each in fresh or each not in seeded]
 
     def _sources(self, what: Place, fields: Collection[str], before: int) -> Iterator[Step]:
         """The steps that may give the place the value which it has before that index, latest first."""
@@ -139,7 +146,7 @@ class GuardPlan:
         """What it reads as it runs, and what the functions and objects that it stores read later."""
         effects = step.effects
         stored = [] if step.statement.keyword else [*effects.passed_on, *effects.classes]
-        return [(effects.reads, step.index), (self._script.effects_of(stored).reads, before)]
+        return [(effects.reads, step.index), (self._worker_reads(self._script.effects_of(stored)), before)]
 
     def _at_import(self, what: Place, fields: Collection[str]) -> list[Effects]:
         """Of the statements by which another module gives its own global a value."""

@@ -12,6 +12,15 @@ from mplint.fixes.editing.scopes import descendants, parameters
 from mplint.fixes.editing.statement import Statement
 
 _VAGUE = frozenset({"target", "func", "function", "fn", "f", "g", "lambd", "callable", "task", "inner", "wrapper"})
+_GENERAL = frozenset({"transform", "transforms", "dataset", "data", "ds"})
+_OPERATIONS = {
+    cst.Add: "add",
+    cst.Subtract: "subtract",
+    cst.Multiply: "multiply_by",
+    cst.Divide: "divide_by",
+    cst.FloorDivide: "divide_by",
+    cst.Power: "raise_to",
+}
 _ROLES = {"defaultdict": "default_value", "Lambda": "transform", "Compose": "transform", "LambdaLR": "lr_factor"}
 #: One with small letters inside, such as `LoRA` or `ReLU`. Its pieces are no words.
 _ACRONYM = re.compile(r"(?<![A-Z])(?:[A-Z][a-z])+[A-Z]+(?![a-z])")
@@ -36,16 +45,48 @@ def candidates(draft: Draft, node: cst.CSTNode, stem: str) -> list[str]:
 
 
 def lambda_stem(statement: Statement, node: cst.Lambda) -> str:
-    """What the lambda is used as, else what it calls."""
+    """What the lambda is used as, if that says enough, else what it does."""
     names = [parameter.name.value for parameter in parameters(node)]
     if names == [dotted(node.body)]:
         return "identity"
-    role = _role(statement, node)
-    if role and role not in _VAGUE and role != "transform":
-        return role
-    if isinstance(node.body, cst.Call) and last_name(node.body):
-        return f"{'apply' if role == 'transform' else 'call'}_{snake_case(last_name(node.body))}"
-    return role if role == "transform" else "task"
+    role, action = _role(statement, node), _action(node.body, names)
+    if role == "worker_init_fn" and "seed" in action:
+        return "seed_worker"
+    return role if role and role not in _VAGUE and (role not in _GENERAL or not action) else action or "task"
+
+
+def _action(body: cst.BaseExpression, names: list[str]) -> str:
+    """A few words for the outermost operation, or ""."""
+    match body:
+        case cst.Call(args=arguments) if verb := snake_case(last_name(body)):
+            words = (string_value(item.value) or "" for item in arguments)
+            word = next((snake_case(word) for word in words if word.isalpha()), "")
+            subject = next((name for name in names if len(name) > 2 and name not in verb), "")
+            detail = word or ("" if "_" in verb else subject)
+            return f"{verb}_{detail}" if detail else f"apply_{verb}" if isinstance(body.func, cst.Name) else verb
+        case cst.BinaryOperation(left=left, operator=operator, right=right) if type(operator) in _OPERATIONS:
+            if isinstance(left, cst.BinaryOperation) or isinstance(right, cst.BinaryOperation):
+                return "rescale"
+            other = left if dotted(right) in names else right
+            operand = other.value if isinstance(other, cst.Integer | cst.Float) else last_name(other)
+            operand = snake_case(operand.removesuffix(".0"))
+            return f"{_OPERATIONS[type(operator)]}_{operand}" if operand and operand not in names else ""
+        case cst.IfExp(body=first, orelse=second):
+            inner = _action(first, names) or _action(second, names)
+            return inner and f"maybe_{inner.removeprefix('apply_')}"
+        case cst.ListComp(elt=item) | cst.GeneratorExp(elt=item):
+            return (inner := _action(item, [])) and f"{inner}_each"
+        case cst.Dict(elements=[cst.DictElement(key=key)]) if (text := string_value(key) or "").isidentifier():
+            return f"compute_{snake_case(text)}"
+        case cst.Attribute(attr=cst.Name(value=name)):
+            return f"get_{snake_case(name)}"
+        case cst.Subscript(value=owner):
+            return (
+                "select" if dotted(owner) in names else last_name(owner) and f"look_up_{snake_case(last_name(owner))}"
+            )
+        case cst.Comparison() | cst.BooleanOperation():
+            return "is_wanted"
+    return ""
 
 
 def _role(statement: Statement, node: cst.CSTNode) -> str:

@@ -13,6 +13,8 @@ from mplint.fixes.editing.nodes import argument, calls_in, dotted, last_name, on
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
 from mplint.fixes.editing.scopes import descendants
 from mplint.fixes.editing.statement import Statement
+from mplint.fixes.guarding.entry_points import why_imported
+from mplint.fixes.options.contexts import use_own_context
 
 _PRIMITIVES = re.compile(r"\b(?:R?Lock|\w*Queue|(?:Raw)?Value|(?:Raw)?Array|Event|\w*Semaphore|Condition|Barrier)\(")
 
@@ -30,6 +32,10 @@ def fix_set_at_import(job: Job) -> Rewrite:
         return draft.finish("Pass `force=True`")
     if statement.names.scope_of[call].kind != "module" or not only_small(statement.line_of(call)):
         raise DeclinedError("the call is not a statement of its own at module level")
+    if not job.hint("is_script") and not document.is_script:
+        return use_own_context(job, draft, call)
+    if reason := why_imported(job.code, job.code.file(document.path)):
+        draft.risk(f"{reason}, and an import no longer sets the start method")
     if not job.hint("is_script"):
         draft.risk("programs that import this module no longer get its start method")
     stands_alone = _does_nothing_else(statement, call)

@@ -12,6 +12,7 @@ from mplint.fixes.editing import layout
 from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.nodes import argument, calls_in, dotted, last_name, string_value
 from mplint.fixes.editing.rewrite import DeclinedError, Replacement, Rewrite
+from mplint.fixes.editing.scopes import descendants
 from mplint.fixes.editing.text import Text
 from mplint.workspace.documents import mappings
 
@@ -166,7 +167,12 @@ def _fix_loader(
 
 
 def _follows_count(draft: Draft, value: cst.BaseExpression, count: cst.BaseExpression) -> bool:
-    return bool(re.search(rf"(?<![\w.]){re.escape(draft.code(count))}(?!\w)", draft.code(value)))
+    """Whether the option is chosen by a test of the count. Arithmetic on it, such as `2 * count`, turns nothing off."""
+    test = value.test if isinstance(value, cst.IfExp) else value
+    is_test = (
+        test is not value or isinstance(value, cst.Comparison | cst.BooleanOperation) or last_name(value) == "bool"
+    )
+    return is_test and any(isinstance(node, type(count)) and node.deep_equals(count) for node in descendants(test))
 
 
 def _check_starred_options(draft: Draft, own: Draft, number: cst.BaseExpression) -> None:

@@ -1,4 +1,4 @@
-"""MP104: a thread lock guards only its own process, so each process makes its own."""
+"""MP104: a thread lock or a pool is of use only in its own process, so it stays out of the pickled state."""
 
 from __future__ import annotations
 
@@ -9,18 +9,36 @@ import libcst as cst
 from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.nodes import assignment, dotted, last_name, methods, only_small, receiver
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
+from mplint.fixes.evidence.library import matches
 from mplint.fixes.state.pickled_state import edit_state, restore_state
 
 _LOCKS = ("threading.Lock", "threading.RLock")
-
-
-def is_thread_lock(job: Job) -> bool:
-    span = job.finding.span
-    nodes = job.code.file(span.path).nodes_at(job.document.places.offset(span.start, span.cell))
-    return any(isinstance(node, ast.Call) and job.code.library_name(node.func) in _LOCKS for node in nodes)
+_POOLS = "*multiprocess*.Pool *multiprocess*.ThreadPool concurrent.futures.*Executor"
 
 
 def fix(job: Job) -> Rewrite:
+    span = job.finding.span
+    nodes = job.code.file(span.path).nodes_at(job.document.places.offset(span.start, span.cell))
+    names = [job.code.library_name(node.func) for node in nodes if isinstance(node, ast.Call)]
+    if any(name in _LOCKS for name in names):
+        return _renew_lock(job)
+    if any(matches(name, _POOLS) for name in names):
+        return _drop_pool(job)
+    raise DeclinedError("only the author knows whether the resource is shared or belongs to each worker")
+
+
+def _drop_pool(job: Job) -> Rewrite:
+    draft, call = job.locate(cst.Call, whole=True)
+    owner, pair = draft.statement.enclosing(call, cst.ClassDef), assignment(draft.statement.parent(call))
+    name = last_name(pair[0]) if pair else ""
+    if not owner or not pair or dotted(pair[0]) != f"self.{name}" or name.startswith("__"):
+        raise DeclinedError("the pool is not stored directly on `self`")
+    edit_state(job, draft, owner, lambda state: [f"{state}[{draft.document.quoted(name)}] = None"])
+    draft.risk(f"a worker that uses `{name}` finds None")
+    return draft.finish(f"Leave `{name}` out of the pickled state")
+
+
+def _renew_lock(job: Job) -> Rewrite:
     draft, call = job.locate(cst.Call, whole=True)
     statement = draft.statement
     owner, method = statement.enclosing(call, cst.ClassDef), statement.enclosing(call, cst.FunctionDef)
@@ -40,6 +58,8 @@ def fix(job: Job) -> Rewrite:
         or statement.line_of(call) not in method.body.body
     ):
         draft.risk(f"each copy gets a new lock as `{name}`, whatever that held")
+    if "every platform" in job.finding.fails:
+        draft.risk("each task gets its own copy of the object, so the lock guards nothing between them")
     # The methods go in one after the other, so this one has to be written first.
     edit_state(job, draft, owner, lambda state: [f"del {state}[{draft.document.quoted(name)}]"])
     restore_state(job, draft, owner, lambda this: [f"{this}.{name} = {statement.code(call)}"])

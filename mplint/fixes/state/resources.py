@@ -37,9 +37,7 @@ def fix(job: Job) -> Rewrite:
     if job.hint("kind") == "dict view":
         return make_list(job)
     if job.hint("kind") != "handle":
-        if locks.is_thread_lock(job):
-            return locks.fix(job)
-        raise DeclinedError("only the author knows whether the resource is shared or belongs to each worker")
+        return locks.fix(job)
     draft, call = job.locate(cst.Call, whole=True)
     if tests := lazy_tests(draft, call):
         owner = draft.statement.enclosing(call, cst.ClassDef)
