@@ -128,7 +128,9 @@ _NOISE = ["print('step @')", "unused@ = sorted([3, 1])", "def spare@():\n    ret
 SENDING_HABITS = {
     "closure": "def task():\n    print(k)\nsend(task)",
     "name read elsewhere": "def task():\n    print(k)\nhelpers.announce(task)\nsend(task)",
-    "name read from a table": "def task():\n    print(k)\nfor t in {1: task}.values():\n    print(t.__name__)\n    send(t)",
+    "name read from a table": (
+        "def task():\n    print(k)\nfor t in {1: task}.values():\n    print(t.__name__)\n    send(t)"
+    ),
     "name of a lambda": "task = lambda: print(k)\nhelpers.announce(task)\nsend(task)",
     "name by getattr": "def task():\n    print(k)\nprint(getattr(task, '__name__', 'none'))\nsend(task)",
     "docstring": "def task():\n    'Doc.'\n    print(k)\nprint(helpers.Holder(task).held.__doc__)\nsend(task)",
@@ -138,19 +140,31 @@ SENDING_HABITS = {
     "mutable default": "def task(seen=[]):\n    seen.append(1)\n    print(seen)\ntask()\nsend(task)",
     "keyword call": "pick = helpers.Holder(lambda row: row[0])\nprint(pick.held(row=[k]))\nsend(pick.held, [k])",
     "locals": "def task():\n    print(k)\nfor _ in 'ab':\n    k += 1\n    send(task)\nprint('{k}'.format(**locals()))",
-    "deep copy": "rows = []\ndef task():\n    print(rows)\nb = copy.deepcopy(helpers.Holder(task))\nrows.append(k)\nsend(b.held)\nsend(task)",
+    "deep copy": (
+        "rows = []\ndef task():\n    print(rows)\nb = copy.deepcopy(helpers.Holder(task))\n"
+        "rows.append(k)\nsend(b.held)\nsend(task)"
+    ),
     "class": "class Job@:\n    def go(self):\n        print(k)\nsend(Job@().go)",
     "class and vars": "class Job@:\n    def go(self):\n        print(vars(self), k)\nsend(Job@().go)",
-    "class counter": "class Job@:\n    n = 0\n    def go(self):\n        type(self).n += 1\n        print(self.n)\nJob@().go()\nsend(Job@().go)",
+    "class counter": (
+        "class Job@:\n    n = 0\n    def go(self):\n        type(self).n += 1\n"
+        "        print(self.n)\nJob@().go()\nsend(Job@().go)"
+    ),
     "dataclass printed": "@dataclasses.dataclass\nclass Row@:\n    n: int\nsend(print, Row@(k))",
     "view iterated": "send(show_sorted, {'a': k}.keys())",
     "view printed": "send(print, {'a': k}.keys())",
     "view subtracted": "send(show_missing, {'a': k}.keys())",
     "view of a changing dict": "d = {}\nview = d.keys()\nhelpers.fill(d, k)\nsend(show_sorted, view)",
-    "global": "global level\nlevel = k\nsend(show_level)",
-    "global set after": "global level\nlevel = 0\np = multiprocessing.Process(target=show_level)\nlevel = k\np.start()\np.join()",
-    "global and a pool": "global level\nlevel = k\nwith multiprocessing.Pool(1) as pool:\n    print(pool.map(add_level, [1]))",
-    "table and a pool": "helpers.TABLE[k] = 1\nwith ProcessPoolExecutor(1) as pool:\n    print(pool.submit(table_size).result())",
+    "global": "global level\nlevel = k\np = multiprocessing.Process(target=show_level)\np.start()\np.join()",
+    "global set after": (
+        "global level\nlevel = 0\np = multiprocessing.Process(target=show_level)\nlevel = k\np.start()\np.join()"
+    ),
+    "global and a pool": (
+        "global level\nlevel = k\nwith multiprocessing.Pool(1) as pool:\n    print(pool.map(add_level, [1]))"
+    ),
+    "table and a pool": (
+        "helpers.TABLE[k] = 1\nwith ProcessPoolExecutor(1) as pool:\n    print(pool.submit(table_size).result())"
+    ),
     "lock": "send(Tally().add, k)",
     "opened handle": "reader = Reader()\nprint(reader.at(0))\nsend(show_at, reader, k)",
 }

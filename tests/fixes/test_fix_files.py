@@ -83,7 +83,9 @@ def notebook(*sources, **layout):
 @pytest.mark.parametrize("layout", [{"indent": 1, "ensure_ascii": False}, {"separators": (",", ":")}])
 def test_in_a_notebook_only_the_source_changes(tmp_path, layout):
     before = notebook(
-        ["%load_ext x\n", "from collections import defaultdict"], "%%time\nd = defaultdict(lambda: defaultdict(int))", **layout
+        ["%load_ext x\n", "from collections import defaultdict"],
+        "%%time\nd = defaultdict(lambda: defaultdict(int))",
+        **layout,
     )
     (tmp_path / "n.ipynb").write_bytes(before)
     assert plan_for(tmp_path).changes[0].after == notebook(

@@ -8,11 +8,21 @@ from typing import NamedTuple
 
 from mplint.fixes.evidence import library
 from mplint.fixes.evidence.code import View
-from mplint.fixes.evidence.files import Comprehension, Variable, assigned_value, bindings, call_of, last_name, parent
+from mplint.fixes.evidence.files import (
+    Comprehension,
+    Definition,
+    Variable,
+    assigned_value,
+    bindings,
+    call_of,
+    last_name,
+    parent,
+)
 from mplint.fixes.evidence.library import Kind
 from mplint.fixes.evidence.uses import Use, follow
 
 _IMMUTABLE_RESULTS = "str int float bool len round os.path.* os.getenv os.environ.get math.* pathlib.* re.compile"
+_CHANGED_BY_READING = "iter map filter zip enumerate reversed open itertools.* csv.*eader collections.defaultdict"
 _BLIND_TO_ORDER = frozenset({"sorted", "len", "set", "frozenset", "min", "max", "any", "all", "bool", "isinstance"})
 _SET_METHODS = frozenset({"union", "intersection", "difference", "symmetric_difference", "copy"})
 
@@ -28,7 +38,31 @@ def changes(view: View, starts: Iterable[ast.AST]) -> list[Change]:
     return [change for use in follow(view, starts, parts=True) if use.depth <= 0 for change in _changes(view, use)]
 
 
-def is_immutable(view: View, variable: Variable) -> bool:
+def changes_to(view: View, variable: Variable) -> list[Change]:
+    # What an imported name stands for has its own place.
+    if view.code.resolved(variable) != variable or _is_immutable_variable(view, variable):
+        return []
+    binders, mentions = bindings(variable), view.mentions(variable)
+    if any(_changes_when_read(view, assigned_value(binder)) for binder in binders):
+        return [Change(use.node, "") for use in follow(view, mentions, parts=True) if use.depth <= 0]
+    found = changes(view, mentions)
+    if all(isinstance(binder, Definition) for binder in binders):
+        # A library that is handed a function or a class calls it, and leaves it as it is.
+        return [change for change in found if change.field or last_name(change.node) in ("setattr", "")]
+    return found
+
+
+def _changes_when_read(view: View, value: ast.AST | None) -> bool:
+    """An iterator is used up, and a `defaultdict` grows."""
+    if not isinstance(value, ast.Call):
+        return isinstance(value, ast.GeneratorExp)
+    functions = (each for each in view.code.definitions(value.func) if not isinstance(each, ast.ClassDef))
+    bodies = (node for function in functions for node in ast.walk(function))
+    is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in bodies)
+    return is_generator or library.matches(view.code.library_name(value.func), _CHANGED_BY_READING)
+
+
+def _is_immutable_variable(view: View, variable: Variable) -> bool:
     values = [assigned_value(binder) for binder in bindings(variable)]
     return bool(values) and all(_is_immutable(view, value) for value in values)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from mplint.fixes.evidence import library
-from mplint.fixes.evidence.changes import Change, changes, is_immutable, order_shows_at
+from mplint.fixes.evidence.changes import Change, changes_to, order_shows_at
 from mplint.fixes.evidence.code import View, decorated_with
 from mplint.fixes.evidence.files import (
     Definition,
@@ -122,15 +122,7 @@ class Reach:
 
     def changes_to(self, variable: Variable) -> list[Change]:
         if variable not in self._changes:
-            view = self.view
-            # What an imported name stands for has its own place.
-            is_fixed = self._code.resolved(variable) != variable or is_immutable(view, variable)
-            found = [] if is_fixed else changes(view, view.mentions(variable))
-            # A library that is handed a function or a class calls it, and leaves it as it is.
-            is_code = all(isinstance(binder, Definition) for binder in bindings(variable))
-            self._changes[variable] = [
-                change for change in found if not is_code or change.field or last_name(change.node) in ("setattr", "")
-            ]
+            self._changes[variable] = changes_to(self.view, variable)
         return self._changes[variable]
 
     def ordered_sets(self, made: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -66,6 +66,7 @@ _FUNCTIONS = {
     Kind.GIVES_SETTINGS: "logging.getLogger decimal.getcontext",
     Kind.SETS: """
         os.chdir os.umask os.putenv os.environ.setdefault os.environ.update os.environ.pop sys.path.insert
+        sys.argv.append sys.argv.extend sys.argv.insert sys.argv.pop sys.argv.remove
         sys.path.append sys.path.extend sys.setrecursionlimit site.addsitedir locale.setlocale csv.field_size_limit
         csv.register_dialect decimal.setcontext logging.basicConfig logging.disable warnings.*filter* time.tzset
         socket.setdefaulttimeout copyreg.pickle codecs.register* mimetypes.add_type yaml.add_* numpy.set* pandas.set_*

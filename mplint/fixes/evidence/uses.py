@@ -13,13 +13,17 @@ from mplint.fixes.evidence.files import (
     Function,
     NotShownError,
     Variable,
+    argument,
+    bindings,
     call_of,
     function_of,
     last_name,
     parent,
+    place,
     scope_of,
     variable_of,
 )
+from mplint.fixes.evidence.origins import functions_behind, positional
 
 _MAX_STEPS = 20_000
 _MAX_NESTING = 3
@@ -31,6 +35,7 @@ _PAIRED_ITEMS = frozenset({"enumerate", "zip", "items"})
 _ONE_ITEM = frozenset({"next", "choice", "max", "min", "get", "pop", "popleft", "setdefault", "get_nowait"})
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault", "put", "put_nowait"})
 _ADDS_ALL = frozenset({"extend", "update"})
+_TAKES_TASK = "map imap imap_unordered map_async starmap starmap_async apply apply_async submit Process Thread spawn"
 _PASSES_REST = frozenset({"partial", "submit", "run_in_executor", "to_thread"})
 
 
@@ -68,10 +73,6 @@ def instances(view: View, cls: ast.ClassDef) -> list[ast.AST]:
         if not decorated_with(method, "staticmethod", "classmethod"):
             made += (read for first in positional(method)[:1] for read in view.mentions(Variable(method, first.arg)))
     return made
-
-
-def positional(function: Function) -> list[ast.arg]:
-    return [*function.args.posonlyargs, *function.args.args]
 
 
 class _Follower:
@@ -179,7 +180,20 @@ class _Follower:
         """The project's functions that a library's call is given."""
         if isinstance(call, ast.Call):
             for given in (*call.args, *(item.value for item in call.keywords)):
-                yield from [(given, False)] if isinstance(given, ast.Lambda) else self._view.callees(given)
+                if given is _task_of(call):
+                    yield from functions_behind(self._view, given) or ()
+                else:
+                    yield from [(given, False)] if isinstance(given, ast.Lambda) else self._view.callees(given)
+
+    def _check_receiver(self, use: Use, call: ast.Call) -> None:
+        """A value that goes to code which is not in sight has uses that are not known."""
+        task = _task_of(call)
+        if self._parts or self._holders or task is use.node:
+            return
+        meaning = self._code.meaning(call.func)
+        is_unknown = isinstance(meaning, Variable) and bool(bindings(meaning)) and not use.depth
+        if is_unknown or (task and use.depth <= 1 and functions_behind(self._view, task) is None):
+            raise NotShownError(f"it goes to a function that is not in sight at {place(call)}")
 
     def _bind(self, target: ast.AST, depth: int, field: str) -> None:
         if depth < 0 and not self._parts:
@@ -258,10 +272,12 @@ class _Follower:
     def _pass(self, use: Use, call: ast.Call) -> bool:
         node, depth, field = use
         callees = self._view.callees(call.func)
-        for function, takes_self in callees:
+        is_variable = not callees and isinstance(call.func, ast.Name)
+        behind = functions_behind(self._view, call.func) if is_variable else None
+        for function, takes_self in behind or callees:
             self._give(use, call, function, takes_self)
         definitions = self._code.definitions(call.func)
-        if definitions and callees:
+        if behind or (definitions and callees):
             return True
         name, keyword = last_name(call), getattr(use.user, "arg", None)
         if definitions and keyword:  # a dataclass or the like
@@ -282,6 +298,8 @@ class _Follower:
         elif name in _ONE_ITEM | {"vars", "getattr"}:
             self._go([call], _unwrapped(depth), field)
         else:
+            if not callees:
+                self._check_receiver(use, call)
             self._go([call] if self._holders else [], HOLDER, "")
             for function, takes_self in self._callbacks(call):
                 if function is not node and not any(function is own for own, _ in self._view.callees(node)):
@@ -295,6 +313,15 @@ class _Follower:
             self._enter_anywhere(function, takes_self, _unwrapped(use.depth), use.field)
             if use.depth > 1:
                 self._enter_anywhere(function, takes_self, _unwrapped(_unwrapped(use.depth)), use.field)
+
+
+def _task_of(call: ast.Call) -> ast.expr | None:
+    """The function that a pool or a process is to call with the other arguments."""
+    name = last_name(call)
+    if name in ("Process", "Thread"):
+        return argument(call, "target", 1)
+    has_arguments = len(call.args) > 1 or argument(call, "args") is not None
+    return call.args[0] if call.args and has_arguments and name in _TAKES_TASK.split() else None
 
 
 def _has_star(items: Iterable[ast.AST]) -> bool:

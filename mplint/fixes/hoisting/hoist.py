@@ -76,6 +76,8 @@ class _Hoist:
         self._share_unsettled(sites, gone_lines)
         if (self._holders or gone) and (where := self._uses[root].frame_reader()):
             draft.risk(f"{where} looks variables up by name, and some are no longer there")
+        if isinstance(root.node, cst.Lambda) and (where := self._uses[root].reading("__name__")):
+            draft.risk(f"the lambda gets a name, and {where} reads that")
         self._names = {member: self._choose_name(member, sites.get(member)) for member in group.members}
         for member, site in sites.items():
             self._check_visible(member, site)

@@ -18,7 +18,6 @@ from mplint.fixes.evidence.files import (
     ancestors,
     assigned_value,
     bindings,
-    call_of,
     file_of,
     function_of,
     is_main_guard,
@@ -28,8 +27,10 @@ from mplint.fixes.evidence.files import (
     variable_of,
 )
 from mplint.fixes.evidence.library import Kind
+from mplint.fixes.evidence.origins import calls_of
 
 _MAX_CALLERS = 4
+_LOG_METHODS = ("debug", "info", "warning", "error", "exception", "critical")
 _FILLS = {"dict": "{}.update({})", "set": "{}.update({})", "list": "{}[:] = {}"}
 _CONTAINERS = {ast.Dict: "dict", ast.List: "list", ast.Set: "set"}
 _DICTS = ("defaultdict", "OrderedDict")
@@ -56,15 +57,8 @@ def handover_for(job: Job, finding: Finding) -> Handover | None:
     view.paths |= dict.fromkeys([finding.span.path, read.path])
     meanings = ((node, job.code.meaning(node)) for node in nodes_at(job, read))
     node, variable = next(((n, m) for n, m in meanings if isinstance(m, Variable) and m.is_global), (None, None))
-    if (
-        node is None
-        or variable is None
-        or any(
-            isinstance(each, ast.Call)
-            for each in nodes_at(job, read)[:2]
-            if each is not node and not call_of(node) and _logs(each)
-        )
-    ):
+    is_log_call = any(isinstance(each, ast.Call) and last_name(each) in _LOG_METHODS for each in nodes_at(job, read))
+    if node is None or variable is None or (is_log_call and "logging" in finding.message):
         return None
     stores = [each for each in view.attributes(variable.name) if not isinstance(each.ctx, ast.Load)]
     rebinds = [*filter(_is_late, bindings(variable)), *(each for each in stores if job.code.meaning(each) == variable)]
@@ -80,10 +74,6 @@ def handover_for(job: Job, finding: Finding) -> Handover | None:
     if not found or not kind:
         raise DeclinedError(f"the fix does not know how to hand `{variable.name}` over")
     return Handover(variable, "", _FILLS[kind], tuple(change.node for change in found))
-
-
-def _logs(call: ast.AST) -> bool:
-    return last_name(call) in ("debug", "info", "warning", "error", "exception", "critical")
 
 
 def _is_late(node: ast.AST) -> bool:
@@ -136,9 +126,7 @@ def _ways_to(view: View, node: ast.AST) -> dict[ast.AST, list[ast.AST]]:
     for _ in range(_MAX_CALLERS):
         functions, level = [each for each in level if isinstance(each, Function)], []
         for function in functions:
-            owner = vars(function)["scope"]
-            is_constructor = isinstance(owner, ast.ClassDef) and getattr(function, "name", "") == "__init__"
-            for call in filter(None, map(call_of, view.references(owner if is_constructor else function))):
+            for call in calls_of(view, function):
                 level += [] if function_of(call) in ways else [function_of(call)]
                 ways.setdefault(function_of(call), []).append(call)
     return ways

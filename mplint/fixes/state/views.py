@@ -15,17 +15,15 @@ from mplint.fixes.evidence.files import (
     Function,
     NotShownError,
     ancestors,
-    argument,
     assigned_value,
     bindings,
-    call_of,
     function_of,
     last_name,
     place,
-    scope_of,
     variable_of,
 )
-from mplint.fixes.evidence.uses import Use, follow, positional
+from mplint.fixes.evidence.origins import calls_of, given_to
+from mplint.fixes.evidence.uses import Use, follow
 
 _SHOWS_TYPE = "print repr str format type isinstance pprint.* logging.*"
 _MAX_HOPS = 4
@@ -78,26 +76,10 @@ def _aliases(view: View, node: ast.AST, hops: int = _MAX_HOPS) -> list[ast.AST]:
     elif isinstance(node, ast.Name):
         variable = variable_of(node, node.id)
         found = list(view.mentions(variable))
-        sources = [given for binder in bindings(variable) for given in _given_to(view, binder)]
+        sources = [given for binder in bindings(variable) for given in given_to(view, binder)]
     else:
         return []
     return found + [alias for source in filter(None, sources) if hops for alias in _aliases(view, source, hops - 1)]
-
-
-def _given_to(view: View, binder: ast.AST) -> list[ast.expr | None]:
-    function = scope_of(binder)
-    if not isinstance(binder, ast.arg) or not isinstance(function, Function):
-        return [assigned_value(binder)]
-    names, is_method = [each.arg for each in positional(function)], isinstance(scope_of(function), ast.ClassDef)
-    index = names.index(binder.arg) - is_method if binder.arg in names[is_method:] else None
-    return [argument(call, binder.arg, index) for call in _calls_of(view, function)]
-
-
-def _calls_of(view: View, function: Function) -> list[ast.Call]:
-    owner = scope_of(function)
-    is_constructor = isinstance(owner, ast.ClassDef) and getattr(function, "name", "") == "__init__"
-    references = view.references(owner if isinstance(owner, ast.ClassDef) and is_constructor else function)
-    return [call for reference in references if (call := call_of(reference))]
 
 
 def _is_over(change: ast.AST, made: ast.AST, view: View, hops: int = _MAX_HOPS) -> bool:
@@ -107,5 +89,5 @@ def _is_over(change: ast.AST, made: ast.AST, view: View, hops: int = _MAX_HOPS) 
         loops = [outer for outer in ancestors(made) if isinstance(outer, ast.For | ast.While)]
         is_repeated = any(outer in loops for outer in ancestors(change))
         return vars(change)["lineno"] < vars(made)["lineno"] and not is_repeated
-    calls = _calls_of(view, function) if isinstance(function, Function) and hops else []
+    calls = calls_of(view, function) if isinstance(function, Function) and hops else []
     return bool(calls) and all(_is_over(change, call, view, hops - 1) for call in calls)
