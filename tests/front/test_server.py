@@ -82,6 +82,7 @@ async def editor():
 
 @pytest.mark.asyncio
 async def test_diagnostics_follow_unsaved_edits_across_files(sample, write, editor, script):
+    write({"server/app.py": ""})
     await editor.start()
     assert await editor.shown() == ["quick.py:4:23 MP102", "tasks.py:1:8 MP101"]
     (closure,) = editor.client.diagnostics[uri("lib/tasks.py")]

@@ -15,6 +15,8 @@ from mplint.frontends.cli.arguments import parse
 from mplint.frontends.cli.check import refuse_conflicts, run_check
 from mplint.frontends.cli.inputs import adjuster, effort_for, read_stdin, scopes_for
 
+_EDITOR_PATIENCE_S = 10.0
+
 
 def run_command(arguments: list[str]) -> int:
     try:
@@ -38,7 +40,9 @@ def _means_the_server_folder(arguments: list[str]) -> bool:
     if arguments[:1] != ["server"] or not os.path.lexists("server"):
         return False
     stdin = sys.stdin and sys.stdin.buffer
-    return not isinstance(stdin, io.BufferedReader) or stdin.isatty() or not stdin.peek(1).startswith(b"C")
+    if not isinstance(stdin, io.BufferedReader) or stdin.isatty() or not console.has_input(_EDITOR_PATIENCE_S):
+        return True
+    return not stdin.peek(1).startswith(b"C")  # An editor begins with `Content-Length`.
 
 
 def _check(options: argparse.Namespace) -> int:

@@ -48,6 +48,15 @@ def complain(kind: str, message: str) -> None:
     note(f"mplint: {kind}: {printable(message)}\n")
 
 
+def has_input(patience_s: float) -> bool:
+    """Whether standard input can be read soon. A pipe that a script merely inherits may stay open and empty."""
+    import select
+
+    with contextlib.suppress(OSError):  # Windows cannot wait on a pipe.
+        return bool(select.select([sys.stdin], [], [], patience_s)[0])
+    return True
+
+
 def for_logs(text: str) -> str:
     return defused(text) if os.environ.get("GITHUB_ACTIONS") else text
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import dataclasses
 import os
-import select
 import sys
 from pathlib import Path
 
@@ -49,13 +47,11 @@ def run_explain(options: argparse.Namespace) -> int:
 
 
 def _piped_text() -> str:
-    """A pipe that a script merely inherits may stay open and empty for ever, so it gets only a moment."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    with contextlib.suppress(OSError):  # Windows cannot wait on a pipe.
-        if not select.select([sys.stdin], [], [], _PATIENCE_S)[0]:
-            console.complain("warning", "nothing came on standard input; `mplint explain -` waits for it")
-            return ""
+    if not console.has_input(_PATIENCE_S):
+        console.complain("warning", "nothing came on standard input; `mplint explain -` waits for it")
+        return ""
     return _read_stdin()
 
 
