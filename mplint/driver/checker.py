@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 from mplint.base.finding import Finding
 from mplint.driver import baseline
 from mplint.driver.dependencies import Dependencies, find_dependencies
-from mplint.driver.noqa import is_silenced
+from mplint.driver.noqa import is_ignored_in_file, is_silenced
 from mplint.driver.results import UNREADABLE, Effort, Results, order, unreadable
 from mplint.workspace.discovery import Scope
-from mplint.workspace.patterns import Patterns
 from mplint.workspace.tree import Project
 from mplint.workspace.walk import CONFIG_SUFFIXES
 
@@ -120,15 +119,8 @@ class Checker:
         return [
             finding
             for finding in findings
-            if not self._is_ignored_in_file(finding) and not (self._obey_comments and is_silenced(project, finding))
+            if not is_ignored_in_file(project, finding) and not (self._obey_comments and is_silenced(project, finding))
         ]
-
-    def _is_ignored_in_file(self, finding: Finding) -> bool:
-        relative = self.project.name_of(finding.span.path)
-        return any(
-            finding.code.startswith(codes) and Patterns.from_settings([pattern]).verdict(relative)
-            for pattern, codes in self.project.settings.per_file_ignores
-        )
 
     def _not_in_baseline(self, project: Project, findings: list[Finding]) -> list[Finding]:
         path = project.settings.baseline

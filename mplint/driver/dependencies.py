@@ -89,7 +89,7 @@ class _Reader:
         from mplint.models.registry import Registry
 
         project, installation = self._project, Installation(self._environment)
-        registry = Registry(project.settings.boundaries, str(project.settings.path or "settings"))
+        registry = Registry(project.settings.boundaries, str(project.settings.path or "settings"), project.targets)
         readable = set(installation.top_names - sys.stdlib_module_names - unread_packages(registry))
         # The project's own code outranks an installed copy of it, and an editable install of it is no dependency.
         readable -= _own_packages(project, installation, readable)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator
 
 from mplint.base.finding import Finding, Span, Step
 from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program
 from mplint.flow.values import Caller, Frame, Instance
-from mplint.syntax.facts import Node, Op
+from mplint.syntax.facts import Node, Op, Scope
 
 #: Frames of a library through which one finding is traced back to the project.
 _MOST_FRAMES = 200
@@ -19,15 +20,47 @@ _ABOUT_PICKLING = ("MP1", "MP301")
 def relocated(program: Program, code: str, findings: Iterable[Finding]) -> Iterator[Finding]:
     """A fault in a library to which no code of the project leads is dropped."""
     installed = program.code.project.installed
+    is_run = functools.cache(functools.partial(_is_run, program))
     for finding in findings:
-        for placed in _moved(program, code, finding) if finding.span.path in installed else [finding]:
-            yield _with_versions(program, placed) if installed else placed
+        spans = [span for span in (finding.span, *(step.span for step in finding.trace)) if span.path in installed]
+        if not spans:
+            yield finding
+        elif finding in program.traces.made_from and _is_loaded(program, finding):
+            nodes = filter(None, map(program.code.installed_nodes.get, spans))
+            if all(is_run(node.scope) for node in nodes):
+                placed = _moved(program, code, finding) if finding.span.path in installed else [finding]
+                yield from (_with_versions(program, one) for one in placed)
+
+
+def _is_loaded(program: Program, finding: Finding) -> bool:
+    """A library's own dataset is only held to a loader that is seen to get it: some are not made for workers."""
+    _, crossing = program.traces.made_from[finding]
+    datasets = [value for value in crossing.datasets if isinstance(value, Instance)] if crossing else []
+    is_presumed = crossing is not None and crossing.is_presumed
+    return not is_presumed or any(
+        value.cls.scope.module.path not in program.code.project.installed for value in datasets
+    )
+
+
+def _is_run(program: Program, scope: Scope) -> bool:
+    """The engine lets anybody call a library's public functions. Here only the project does."""
+    installed, flow = program.code.project.installed, program.flow
+    scopes = [scope]
+    for one in scopes:
+        is_implicit = one.name == "forward" or one.name.endswith("__")
+        if one.module.path not in installed or not one.is_function or is_implicit:
+            return True
+        calls = [frame.call for frame in flow.callers.of(one) if frame.call and frame.call.by is not Caller.USER]
+        # A lambda or a nested function is there once the function around it runs.
+        around = [one.enclosing_function or one.module.top] if one.enclosing_function or one.kind == "lambda" else []
+        scopes += dict.fromkeys(s for s in (*around, *(call.site.scope for call in calls)) if s not in scopes)
+        if len(scopes) > _MOST_FRAMES:
+            break
+    return False
 
 
 def _moved(program: Program, code: str, finding: Finding) -> Iterator[Finding]:
     installed = program.code.project.installed
-    if finding not in program.traces.made_from:
-        return
     first, crossing = program.traces.made_from[finding]
     library = installed[finding.span.path].distribution
     has_own_workers = crossing is not None and crossing.site.module.path not in installed

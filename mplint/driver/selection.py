@@ -81,8 +81,9 @@ class Selection:
         wanted = _leading_to([*ends, *hooks, *polls] if hooks and polls else ends, users)
         # Values get to a boundary through helpers that have none.
         wanted.update([helper for name in wanted for helper in self._linked(name).uses if helper in users])
-        holders = self._walk(root, "keeps", MAX_HOLDERS)
-        wanted |= _leading_to([name for name in holders if self._linked(name).is_hazard], holders)
+        for sender in (root, *ends):
+            holders = self._walk(sender, "keeps", MAX_HOLDERS)
+            wanted |= _leading_to([name for name in holders if self._linked(name).is_hazard], holders)
         # Any class can carry what the project puts into it.
         return wanted | {root} if self._linked(root).traits & Trait.IS_CLASS else wanted
 

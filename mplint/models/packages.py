@@ -17,15 +17,13 @@ _NOT_WORTH_READING = frozenset(
         *("_pytest", "hypothesis", "mock", "pip", "pkg_resources", "pytest", "setuptools"),
     }
 )
-#: Their models only stand in for the source, which says more.
-_READ_DESPITE_MODEL = frozenset({"simpletransformers"})
 
 
 def unread_packages(registry: Registry) -> set[str]:
-    """A model outranks the source of its whole package."""
+    """A model outranks the source of its whole package, unless it only stands in for that source."""
     names = [name for model in registry.objects for name in model.names]
     names += [name for boundary in registry.boundaries for name in boundary.of or boundary.call]
     names += [boundary.package for boundary in registry.boundaries]
     names += [*registry.aliases, *(hook.call for hook in registry.console_hooks)]
-    modelled = {name.partition(".")[0] for name in names} - _READ_DESPITE_MODEL
+    modelled = {name.partition(".")[0] for name in names} - registry.names("read-when-installed")
     return modelled | _NOT_WORTH_READING | {name.partition(".")[0] for name in registry.user_names}

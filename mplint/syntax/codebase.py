@@ -41,6 +41,8 @@ class Codebase:
         self._errors: dict[Path, tuple[Span | None, str]] = {}
         #: The cells that were left out of their notebooks, and why.
         self.broken_cells: dict[Span, str] = {}
+        #: By place, the nodes of installed modules that findings and traces have pointed to.
+        self.installed_nodes: dict[Span, Node] = {}
         self._texts: dict[Path, str] = {}
         self._cell_errors: dict[Path, list[UnreadableCodeError]] = {}
         self.latest: Path | None = None
@@ -117,7 +119,10 @@ class Codebase:
             self._workers.close()
 
     def span(self, node: Node) -> Span:
-        return self.project.source(node.module.path).span(*node.range)
+        span = self.project.source(node.module.path).span(*node.range)
+        if span.path in self.project.installed:
+            self.installed_nodes[span] = node
+        return span
 
     def text(self, node: Node) -> str:
         source = self.project.source(node.module.path)

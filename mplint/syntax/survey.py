@@ -167,13 +167,23 @@ class _Walk:
         self._kept: set[str] = set()
         self._imports: dict[str, str] = {}
         self._variables: set[str] = set()
-        #: By variable, the values that it is given.
+        #: By variable, the values that it is given; by method, those that it returns.
         self._values: dict[str, list[ast.expr]] = {}
         self._nested: set[str] = set()
-        methods = statement.body if isinstance(statement, ast.ClassDef) else []
-        self._is_class = bool(methods)
-        self._outer = {statement, *methods}
-        pending: list[ast.AST] = [statement]
+        members = statement.body if isinstance(statement, ast.ClassDef) else []
+        self._outer = {statement, *members}
+        #: Where what the present function returns is noted. None if it counts as kept whoever calls it.
+        self._results: list[ast.expr] | None = None
+        for member in members:
+            call = _call_on_self(member)
+            self._results = self._values.setdefault(call, []) if call else None
+            self._walk([member])
+        self._results = None
+        self._walk(
+            [node for node in ast.iter_child_nodes(statement) if node not in self._outer] if members else [statement]
+        )
+
+    def _walk(self, pending: list[ast.AST]) -> None:
         while pending:
             node = pending.pop()
             if isinstance(node, ast.Name | ast.Attribute) and (name := _dotted(node)):
@@ -211,8 +221,8 @@ class _Walk:
                     self._values.setdefault(target.id, []).append(node.value)
                 else:
                     self.keep(node.value)
-        elif type(node) is ast.Return and node.value and not self._is_class:
-            self.keep(node.value)
+        elif type(node) is ast.Return and node.value:
+            self.keep(node.value) if self._results is None else self._results.append(node.value)
         elif isinstance(node, _Function | ast.ClassDef) and node not in self._outer:
             self._nested.add(node.name)
         elif type(node) is ast.arguments:
@@ -257,6 +267,14 @@ class _Walk:
             elif first and first not in self._variables:
                 found.add(name)
         return sorted(found)
+
+
+def _call_on_self(member: ast.stmt) -> str:
+    """`self.name` for a method of an instance; else the empty string."""
+    if not isinstance(member, _Function) or not member.args.args:
+        return ""
+    is_factory = not {"classmethod", "staticmethod"}.isdisjoint(map(_dotted, member.decorator_list))
+    return "" if is_factory else f"{member.args.args[0].arg}.{member.name}"
 
 
 def _dotted(node: ast.AST) -> str:

@@ -126,13 +126,18 @@ class Modules:
             yield importer.parent
         if package:
             yield package.parent
-        yield from (self._root, self._root / "src")
-        yield from self._path_edits
+        yield from self._project.settings.src
         # A script in a subfolder is often run from a folder above it, and one in a package as a plain file.
-        for folder in importer.parents:
-            if folder.is_relative_to(self._root) and not (self.is_package(folder) and self.is_installable):
-                yield folder
-        yield from self._source_folders
+        above = [folder for folder in importer.parents if folder.is_relative_to(self._root)]
+        # The nearest comes first, so that a copy of a project in a folder of it imports from itself.
+        plain = [
+            folder for folder in above if not self.is_package(folder) and not (package and package in folder.parents)
+        ]
+        for folder in (*plain, self._root):
+            yield from (folder, folder / "src")
+        yield from _nearest_first(self._path_edits, importer)
+        yield from (folder for folder in above if not (self.is_package(folder) and self.is_installable))
+        yield from _nearest_first(self._source_folders, importer)
         if package and is_script(self._text(importer), package.name):
             yield importer.parent
 
@@ -163,3 +168,7 @@ class Modules:
                 inside = (folder for folder in folders if folder in self._children and folder.is_relative_to(self._top))
                 found.update(dict.fromkeys(itertools.islice(inside, 1)))
         return list(found)
+
+
+def _nearest_first(folders: list[Path], importer: Path) -> list[Path]:
+    return sorted(folders, key=lambda folder: -len({folder, *folder.parents}.intersection(importer.parents)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mplint.base.reading import SourceError, decode_text, read_bytes
+from mplint.base.settings import SETTINGS_FILES
 from mplint.workspace.patterns import Patterns
 from mplint.workspace.roots import holds_repository, is_root, is_shared_folder
 
@@ -32,7 +33,7 @@ _METADATA = re.compile(
     r"|(?:requirements/[^/]+|[^/]*(?:requirements|constraints)[^/]*)\.(?:txt|in)"
 )
 
-_ROOT_MARKERS = (".git", ".hg", "pyproject.toml", "setup.cfg", "mplint.toml", ".mplint.toml")
+_ROOT_MARKERS = (".git", ".hg", *SETTINGS_FILES)
 
 #: A folder with more holds a data set, which would take minutes to read.
 _MAX_JSON_FILES = 500
