@@ -12,9 +12,10 @@ the import uses. Steps under a test of the process, the rank or the environment.
 path. Scripts with no guard, which are MP201.
 
 ## Fix
-Puts the step under a `__main__` guard where it stands, with the statements that make the folder again. Unsafe if
-another file imports the module. A name that differs is kept in an environment variable, which workers inherit; that
-is unsafe, as other programs that the script starts inherit it too. Declined for a file that stays open.
+Puts the step under the `__main__` guard, with the statements that make the folder again; under a guard of its own if
+code runs in between. Unsafe if another file imports the module, or the statement does more than touch the disk.
+A name that differs is kept in an environment variable, which workers inherit; that is unsafe, as other programs
+that the script starts inherit it too. Declined for a file that stays open.
 """
 
 from collections.abc import Iterator

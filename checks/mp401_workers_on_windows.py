@@ -24,10 +24,13 @@ from mplint.base.finding import Finding, Step
 from mplint.crossings.counts import WrittenCount, counts_on_windows, is_read_elsewhere, reads_worker_info
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.domains.epochs import changes_between_passes
+from mplint.domains.loader_options import worker_options
 from mplint.syntax.facts import Node
 
+SEVERITY = "advice"
+
 _COST = "each starts a new interpreter and is sent the pickled dataset every epoch"
-_ADVICE = 'use `0 if sys.platform == "win32" else N`, or `persistent_workers=True` once everything pickles'
 
 
 def check(program: Program) -> Iterator[Finding]:
@@ -43,7 +46,7 @@ def check(program: Program) -> Iterator[Finding]:
                 span=setting.span,
                 trace=(Step(evidence.span, evidence.text),) if evidence.span else (),
                 fails="on Windows",
-                advice="set it to 0 for Windows, or use `persistent_workers=True` once everything pickles",
+                advice=_advice(program, "use 0 on Windows", program.real_crossings),
             )
 
 
@@ -64,7 +67,7 @@ def _in_code(program: Program) -> Iterator[Finding]:
             yield traces.finding(
                 site,
                 f"{traces.quote(site)} gives {traces.name(loader)} workers on Windows ({reason}); {_COST}",
-                advice=_ADVICE,
+                advice=_advice(program, 'use `0 if sys.platform == "win32" else N`', loaders),
                 crossing=loader,
                 fails="on Windows",
                 notes=[*traces.of_trail(count.trail), traces.of_start(loader)],
@@ -73,3 +76,13 @@ def _in_code(program: Program) -> Iterator[Finding]:
                 reads_worker_info=reads_worker_info(program, loader),
                 count_read_elsewhere=is_read_elsewhere(program, count, loaders),
             )
+
+
+def _advice(program: Program, no_workers: str, crossings: list[Crossing]) -> str:
+    """Neither way out may cause MP508 or MP207."""
+    loaders = [crossing for crossing in crossings if crossing.boundary.datasets and crossing.may_have_workers]
+    options = dict.fromkeys(f"`{name}`" for loader in loaders for name in worker_options(loader))
+    advice = f"{no_workers} and turn off {' and '.join(options)} there" if options else no_workers
+    if any(any(changes_between_passes(program, loader)) for loader in loaders):
+        return f"{advice}; persistent workers are no cure, as the dataset changes between epochs"
+    return f"{advice}, or `persistent_workers=True` once everything pickles"

@@ -20,9 +20,8 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
-from mplint.domains.loader_options import refusals
+from mplint.domains.loader_options import is_written_out, refusals
 from mplint.flow.values import Hop, Trail
-from mplint.syntax.facts import Op
 
 #: By cause: what the loader has, and what to do.
 _WORDING = {
@@ -47,8 +46,7 @@ def check(program: Program) -> Iterator[Finding]:
             notes=[(hop.node, f"{traces.quote(hop.node)} is set here") for hop in map(_origin, trails) if hop],
             option=conflict.option if option else "",
             cause=conflict.cause,
-            cause_text=cause.dotted if cause else "",
-            is_constant=cause is None or cause.op is Op.CONST or (cause.op is Op.CALL and is_certain),
+            is_constant=is_certain and is_written_out(program, loader, cause),
         )
 
 

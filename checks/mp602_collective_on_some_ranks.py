@@ -30,7 +30,7 @@ def check(program: Program) -> Iterator[Finding]:
             way[0],
             f"{'rank 0 never gets' if side else 'only rank 0 gets'} to {where}, which waits for every rank",
             advice="make the call on every rank, and keep only the printing or saving under the test",
-            fails="on every platform",
+            fails="with two or more ranks",
             notes=[
                 (gate.test, f"{traces.quote(gate.test)} depends on the rank"),
                 *((site, f"`{site.scope.qualified_name}` runs {traces.quote(site)}") for site in way[1:]),

@@ -7,8 +7,8 @@ each rank trains a model of its own on its part of the data, and the checkpoint 
 
 ## Not reported
 Calls under `no_grad`, or whose result reaches no `backward`; gradients taken in evaluation;
-steps that also call the wrapper; a module that only supplies the input of another, as a teacher does;
-programs that `all_reduce` their gradients themselves.
+steps that also call the wrapper; a module that only supplies the input of another, as a teacher does; programs that
+`all_reduce` their gradients themselves.
 
 ## Fix
 None: a method has to move into `forward` first.
@@ -31,6 +31,6 @@ def check(program: Program) -> Iterator[Finding]:
             f"{traces.quote(call.parts[0])} goes around `DistributedDataParallel` ({traces.place(wrapping)}), "
             "so the ranks never average their gradients",
             advice="call the wrapper itself, and let its `forward` call the method",
-            fails="on every platform",
+            fails="with two or more ranks",
             notes=[(wrapping, "the module is wrapped here"), (backward, "the result is backpropagated here")],
         )

@@ -108,9 +108,7 @@ def _is_remade(program: Program, site: Node) -> bool:
     loaders = (each for each in program.real_crossings if each.boundary.datasets)
     makings = (ancestry_of(program, each.site, each.frame).sites.get(site.scope, ()) for each in loaders)
     return any(
-        other.order > site.order and (site.guard is other.guard or site.guard in other.guards())
-        for sites in makings
-        for other in sites
+        other.order > site.order and set(site.guards()) <= set(other.guards()) for sites in makings for other in sites
     )
 
 

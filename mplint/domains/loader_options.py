@@ -10,7 +10,7 @@ from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program, mentions
 from mplint.crossings.worlds import Setting
 from mplint.domains.sequence import branches, operands
-from mplint.flow.values import HIDDEN, MISSING, UNKNOWN, Constant, Container, Instance, Trail, Value
+from mplint.flow.values import HIDDEN, MISSING, UNKNOWN, Constant, Container, Instance, Trail, Value, creation
 from mplint.models.objects import locate_argument
 from mplint.syntax.facts import Node, Op
 
@@ -70,6 +70,24 @@ def refusals(program: Program) -> Iterator[Refusal]:
             for conflict in _CONFLICTS:
                 if _may_pass(program, loader, conflict.option) and _may_pass(program, loader, conflict.cause):
                     yield from _refusals(program, loader, conflict)
+
+
+def is_written_out(program: Program, loader: Crossing, cause: Node | None) -> bool:
+    """Whether the call itself shows the cause, so that no caller or platform can change it."""
+    if cause is None:
+        return not any(argument.keyword in ("*", "**") for argument in loader.use.call.arguments)
+    if cause.op is Op.NAME and len(cause.parts) == 1 and cause.parts[0].op is Op.BIND:
+        cause = cause.parts[0].parts[0]
+        if cause.op is Op.CONST:
+            return False  # a setting, which the author will change again
+    made = map(creation, program.flow.values(cause))
+    return cause.op is Op.CONST or all(call is not None and call.site is cause for call in made)
+
+
+def worker_options(loader: Crossing) -> list[str]:
+    """The options in the loader's call that need workers."""
+    needing = [conflict.option for conflict in _CONFLICTS if conflict.cause == "num_workers"]
+    return [name for name in needing if (given := loader.site.keyword(name)) and given.op is Op.CONST and given.value]
 
 
 def _may_pass(program: Program, loader: Crossing, name: str) -> bool:

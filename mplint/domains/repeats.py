@@ -168,7 +168,8 @@ def _is_new_each_time(program: Program, site: Node, step: Node) -> bool:
         return True
     if step.parts[0].text not in ("mkdir", "makedirs"):
         return False
-    return any(call.parts[0].text == "rmtree" and call.order < step.order for call in step.scope.nodes(Op.CALL))
+    earlier = (call for call in step.scope.nodes(Op.CALL) if call.order < step.order)
+    return any(call.parts[0].text == "rmtree" and not program.order.under_main_guard(call) for call in earlier)
 
 
 def _spellings(node: Node) -> set[str]:

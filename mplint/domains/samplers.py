@@ -167,12 +167,12 @@ def spelling_in_loop(program: Program, found: UntoldSampler) -> tuple[str, bool]
     subject = found.loader.use.subject
     assert subject is not None
     samplers = _samplers(program, found.loader)
-    is_mixed = sum(not isinstance(value, Gap) for value in samplers) > 1
+    is_mixed = len(samplers) > 1
     is_batched = not any(_is_made_at(value, found.made) for value in program.objects.argument(subject, "sampler"))
     for read in reads:
         if loop in read.guards() and _is_set_before(read, loop):
             with flow.solver.glancing():
-                loaders = [v for v in flow.values(read, found.frame) if not isinstance(v, Gap | Constant)]
+                loaders = [v for v in flow.values(read, found.frame) if not isinstance(v, Constant)]
             if any(_is_made_at(value, found.loader.site) for value in loaders):
                 return f"{read.dotted}{'.batch_sampler' * is_batched}.sampler", is_mixed or len(loaders) > 1
     return None

@@ -25,11 +25,14 @@ CODEMODS = {
     "MP201": "guarding.guard.fix",
     "MP202": "state.initializers.fix",
     "MP203": "options.start_methods.fix_set_at_import",
+    "MP205": "guarding.repeats.fix",
     "MP301": "state.tensors.fix",
     "MP302": "options.start_methods.fix_cuda_after_fork",
     "MP401": "options.workers.fix",
     "MP502": "options.tokenizers.fix",
     "MP503": "state.resources.fix",
+    "MP508": "options.loader_options.fix",
+    "MP601": "options.samplers.fix",
 }
 
 
