@@ -22,6 +22,8 @@ MAX_HOLDERS = 3
 MAX_DEFINITIONS = 150
 #: Imports that pass one name on.
 _MAX_FORWARDS = 12
+#: What an object holds, of its own or of its maker's, is for the engine to say.
+_MAY_HOLD_ANYTHING = Trait.IS_CLASS | Trait.LEAKS_LOCAL
 
 
 class Name(NamedTuple):
@@ -84,8 +86,7 @@ class Selection:
         for sender in (root, *ends):
             holders = self._walk(sender, "keeps", MAX_HOLDERS)
             wanted |= _leading_to([name for name in holders if self._linked(name).is_hazard], holders)
-        # Any class can carry what the project puts into it.
-        return wanted | {root} if self._linked(root).traits & Trait.IS_CLASS else wanted
+        return wanted
 
     def _walk(self, root: Name, edge: str, most_steps: int) -> dict[Name, list[Name]]:
         """The definitions near the root, each with those that lead to it."""
@@ -134,7 +135,7 @@ class Selection:
         registry = self._registry
         is_boundary = any(self._starts_processes(registry.canonical(name)) for name in uses if isinstance(name, str))
         models = (registry.object(registry.canonical(name)) for name in keeps if isinstance(name, str))
-        is_hazard = bool(definition.traits & Trait.LEAKS_LOCAL) or any(model and model.refused_by for model in models)
+        is_hazard = bool(definition.traits & _MAY_HOLD_ANYTHING) or any(model and model.refused_by for model in models)
         installed = ([target for target in targets if isinstance(target, Name)] for targets in (needs, uses, keeps))
         return _Links(
             next(installed), next(installed), next(installed), through, is_boundary, is_hazard, definition.traits

@@ -8,11 +8,11 @@ from mplint.models.registry import Registry
 #: functions, so reading them would cost seconds and show next to nothing.
 _NOT_WORTH_READING = frozenset(
     {
-        *("astropy", "cv2", "matplotlib", "mpmath", "networkx", "numba", "pandas", "PIL", "plotly", "polars"),
+        *("cv2", "matplotlib", "mpmath", "networkx", "numba", "pandas", "PIL", "plotly", "polars"),
         *("pyarrow", "scipy", "seaborn", "skimage", "sklearn", "statsmodels", "sympy", "xarray"),
         *("diffusers", "huggingface_hub", "jax", "keras", "peft", "tensorboard", "tensorflow", "triton"),
         *("aiohttp", "anyio", "django", "fastapi", "flask", "gradio", "httpx", "jinja2", "requests", "starlette"),
-        *("streamlit", "urllib3", "IPython", "PyQt5", "PyQt6", "PySide6"),
+        *("elasticsearch", "httpx2", "openai", "streamlit", "urllib3", "IPython", "PyQt5", "PyQt6", "PySide6"),
         *("attr", "attrs", "click", "omegaconf", "packaging", "pydantic", "six", "typer", "typing_extensions", "yaml"),
         *("_pytest", "hypothesis", "mock", "pip", "pkg_resources", "pytest", "setuptools"),
     }
