@@ -19,8 +19,8 @@ container is computed under `torch.no_grad()`.
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.contents import Sent, is_write
 from mplint.crossings.program import Program
+from mplint.crossings.sent import Sent, is_write
 from mplint.crossings.tensor_hints import fix_hints
 from mplint.flow.values import Tensor
 from mplint.syntax.facts import Node

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from mplint.base.finding import Finding
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.shared import may_hold, notes_for, reseeds, shared_uses
+from mplint.crossings.shared import may_hold, notes_for, reaches_a_new_interpreter, reseeds, shared_uses
 from mplint.crossings.worlds import FORK
 from mplint.syntax.facts import Op
 
@@ -47,8 +47,9 @@ def _generators(program: Program, crossing: Crossing) -> Iterator[Finding]:
         settings = [
             s for s in program.where_run(crossing, use.site, use.frame) if crossing.has_several_workers(s.world)
         ]
-        if not made.site.scope.is_function and not program.objects.is_given(use.value):
-            settings = [setting for setting in settings if setting.method == FORK]  # an import seeds it afresh
+        is_seeded_afresh = not made.site.scope.is_function and not program.objects.is_given(use.value)
+        if settings and (is_seeded_afresh or not reaches_a_new_interpreter(program, crossing, use.value)):
+            settings = [setting for setting in settings if setting.method == FORK]
         if settings and not (use.is_replaced or is_per_task):
             yield traces.finding(
                 made.site,

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from mplint.crossings.decisions import Decided, Decisions, enters_elsewhere
 from mplint.crossings.worlds import NEW_LINUX, OLD_LINUX, World
 from mplint.flow.engine import Flow
 from mplint.flow.values import (
+    Bound,
     Call,
     Caller,
     Class,
@@ -20,10 +22,12 @@ from mplint.flow.values import (
     Container,
     External,
     Frame,
+    Function,
     Gap,
     Hop,
     Instance,
     Member,
+    Object,
     Tensor,
     Term,
     Trail,
@@ -84,6 +88,8 @@ class Assumptions(NamedTuple):
     positive: frozenset[str] = frozenset()
     #: What those stand for when the code does not say.
     counts: tuple[int, ...] = (1, 64)
+    #: What the path in question has settled.
+    decided: Decided = frozenset()
 
 
 Options = list[Any]
@@ -96,10 +102,27 @@ class Conditions:
         self._options: dict[tuple[Node, Frame, Assumptions], Options] = {}
         self._reachable: dict[tuple[Frame, Assumptions], bool] = {}
         self._depth = 0
+        self.decisions = Decisions(flow)
 
     def holds(self, test: Node, frame: Frame, given: Assumptions) -> bool | None:
         truths = {None if option is Vague.ANYTHING else bool(option) for option in self.options(test, frame, given)}
-        return truths.pop() if len(truths) == 1 else None
+        truth = truths.pop() if len(truths) == 1 else None
+        return self._settled(test, frame, given) if truth is None and given.decided else truth
+
+    def _settled(self, test: Node, frame: Frame, given: Assumptions) -> bool | None:
+        """What follows from the branches that the path has taken elsewhere."""
+        with self._flow.solver.glancing():
+            test, frame = self.decisions.resolved(test, frame)
+            answer = self.decisions.answer(test, frame, given.decided)
+        if answer is not None or test.op not in (Op.NOT, Op.BOOL) or self._depth > _MAX_DEPTH:
+            return answer
+        self._depth += 1
+        truths = [self.holds(part, frame, given) for part in test.parts]
+        self._depth -= 1
+        if test.op is Op.NOT:
+            return None if truths[0] is None else not truths[0]
+        stops_if = test.text == "or"
+        return stops_if if stops_if in truths else None if None in truths else not stops_if
 
     def allows(self, node: Node, frame: Frame, given: Assumptions) -> bool:
         """Whether the branches around the node, in its own scope, can be taken."""
@@ -119,7 +142,8 @@ class Conditions:
             return True
         if (frame, given) not in self._reachable:
             self._reachable[frame, given] = False  # a cycle opens no new way
-            calls = [frame.call] if frame.call else [f.call for f in self._flow.callers.of(scope) if f.call]
+            entered = [frame] if frame.call else self._flow.callers.of(scope)
+            calls = [each.call for each in entered if each.call and not enters_elsewhere(each, given.decided)]
             self._reachable[frame, given] = self.allows(scope.definition, frame, given) and (
                 not calls
                 or any(c.by is Caller.USER or self.is_reachable(c.site, c.frame, given, depth + 1) for c in calls)
@@ -128,22 +152,40 @@ class Conditions:
 
     def allows_trail(self, trail: Trail | None, given: Assumptions, read_at: Iterable[Node] = ()) -> bool:
         """Whether a value can come this way. A store after one of `read_at` does not replace it."""
-        for hop in trail.hops() if trail else ():
-            if hop.hop in (Hop.WHEN, Hop.UNLESS):
-                if self.holds(hop.node, hop.frame, given) is (hop.hop is Hop.UNLESS):
-                    return False
-            elif hop.hop is Hop.OVERRIDDEN:
-                is_late = any(read.scope is hop.node.scope and read.order < hop.node.order for read in read_at)
-                if not is_late and self._overrides(hop, given):
-                    return False
-            elif not self.allows(hop.node, hop.frame, given):
-                return False
-        return True
+        return trail is None or trail.way(lambda hop: self.allows_hop(hop, given, read_at)) is not None
+
+    def allows_hop(self, hop: Trail, given: Assumptions, read_at: Iterable[Node]) -> bool:
+        if hop.hop in (Hop.WHEN, Hop.UNLESS):
+            return self.holds(hop.node, hop.frame, given) is not (hop.hop is Hop.UNLESS)
+        if hop.hop is Hop.OVERRIDDEN:
+            is_late = any(read.scope is hop.node.scope and read.order < hop.node.order for read in read_at)
+            return is_late or not self._overrides(hop, given)
+        if hop.hop is Hop.ENTERED:
+            return not enters_elsewhere(hop.frame, given.decided)
+        return self.allows(hop.node, hop.frame, given)
+
+    def filters_out(self, value: Value, hop: Trail) -> bool:
+        """Whether the hop lies behind an `isinstance` test that sends this very value the other way."""
+        is_choice = hop.hop in (Hop.WHEN, Hop.UNLESS)
+        tests = [(hop.node, hop.hop is Hop.WHEN)] if is_choice else []
+        guards = () if is_choice or hop.hop is Hop.OVERRIDDEN else hop.node.guards()
+        tests += [(guard.parts[0], guard.op is Op.WHEN) for guard in guards if guard.op in (Op.WHEN, Op.UNLESS)]
+        for test, truth in tests:
+            while test.op is Op.NOT:
+                test, truth = test.parts[0], not truth
+            if test.op is Op.CALL and test.parts[0].text == "isinstance" and len(test.parts) == 3:
+                answer = self._is_of_any(value, self._types(test, hop.frame))
+                if answer is (not truth) and value in self._flow.values(test.parts[1], hop.frame):
+                    return True
+        return False
 
     def _overrides(self, hop: Trail, given: Assumptions) -> bool:
         store = hop.node
         if store.op is Op.STORE and _reads_own_target(store.parts[1], store.dotted):
             return False
+        if store.op in (Op.STORE, Op.SET_ITEM) and store.parts[-1].value == 0:
+            # `if count != 0: count = 0` replaces every count that matters.
+            given = given._replace(positive=given.positive | {_spelling(store)} - {""})
         beside = next((earlier.node for earlier in hop.hops() if earlier.hop is not Hop.OVERRIDDEN), None)
         # The branch that holds the whole script is also around wherever the value is read.
         main = given._replace(is_main=True) if given.is_main is None else given
@@ -153,6 +195,8 @@ class Conditions:
         if guard.op in (Op.WHEN, Op.UNLESS):
             truth = self.holds(guard.parts[0], frame, given)
             return None if truth is None else truth == (guard.op is Op.WHEN)
+        if guard.op is Op.WITH and guard.parts[0].op is Op.CALL:
+            return guard.parts[0].parts[0].imported_as not in self._models.registry.names("expects-error")
         return True if guard.op in (Op.WITH, Op.TRY) else None
 
     def options(self, node: Node, frame: Frame, given: Assumptions) -> Options:
@@ -168,7 +212,7 @@ class Conditions:
                     found = self._evaluate(node, self._flow.frames.of(node.scope, frame), given)
             finally:
                 self._depth -= 1
-            if given.positive and node.dotted in given.positive:
+            if given.positive and _spelling(node) in given.positive:
                 counts = [option for option in found if type(option) is int and option > 0]
                 found = counts + (list(given.counts) if Vague.ANYTHING in found or not counts else [])
             self._options[key] = found if 0 < len(found) <= _MAX_OPTIONS else [Vague.ANYTHING]
@@ -227,10 +271,14 @@ class Conditions:
         if name in _OPERATORS and arguments:
             return self._apply(name, [self.options(part, frame, given) for part in arguments])
         if name == "builtins.hasattr" and len(arguments) == 2:
-            if f"{arguments[0].dotted}.{arguments[1].value}" not in self._models.registry.names("missing-on-windows"):
-                return self._has_method(self._flow.values(arguments[0], frame), str(arguments[1].value))
+            owners = self._flow.values(arguments[0], frame)
+            probed = {f"{owner.name}.{arguments[1].value}" for owner in owners if isinstance(owner, External)}
+            if probed.isdisjoint(self._models.registry.names("missing-on-windows")):
+                return self._has_method(owners, str(arguments[1].value))
             if given.world.platform != "macos":
                 return [given.world.platform != "windows"]
+        elif name == "builtins.len" and arguments:
+            return [self._length(value) for value in self._flow.values(arguments[0], frame)]
         elif name in ("builtins.isinstance", "torch.is_tensor") and arguments:
             return self._is_instance(Call(node, frame, ()), given)
         return self._fact(f"{name}()", given) if name else []
@@ -240,17 +288,28 @@ class Conditions:
         is_certain = subjects and all(isinstance(v, Instance) and classes.method(v.cls, name) for v in subjects)
         return [True if is_certain else Vague.ANYTHING]
 
+    def _length(self, value: Value) -> int | Vague:
+        """Of a list or tuple that is written out and never added to."""
+        if not isinstance(value, Container) or value.recipe or value.kind not in ("list", "tuple"):
+            return Vague.ANYTHING
+        keys = [slot.key for slot in self._flow.containers.slots(value)]
+        return len(keys) if keys and keys == list(range(len(keys))) else Vague.ANYTHING
+
     def _is_instance(self, call: Call, given: Assumptions) -> Options:
-        flow, (subject, *types) = self._flow, call.site.parts[1:]
+        classes = self._types(call.site, call.frame) or [External("torch.Tensor")]
+        subjects = self._flow.values(call.site.parts[1], call.frame)
+        possible = subjects.items() if len(subjects) <= _MAX_OPTIONS else ()
+        answers = (self._is_of_any(value, classes) for value, trail in possible if self.allows_trail(trail, given))
+        return [Vague.ANYTHING if answer is None else answer for answer in answers]
+
+    def _types(self, test: Node, frame: Frame) -> list[Value]:
+        types = test.parts[2:]
         listed = types[0].parts if types and types[0].op is Op.DISPLAY else types
-        classes = [value for node in listed for value in flow.values(node, call.frame)] or [External("torch.Tensor")]
-        found: Options = []
-        subjects = flow.values(subject, call.frame)
-        for value, trail in subjects.items() if len(subjects) <= _MAX_OPTIONS else ():
-            if self.allows_trail(trail, given):
-                answers = [self._has_type(value, cls) for cls in classes]
-                found.append(True if True in answers else Vague.ANYTHING if None in answers else False)
-        return found
+        return [value for node in listed for value in self._flow.values(node, frame)]
+
+    def _is_of_any(self, value: Value, classes: list[Value]) -> bool | None:
+        answers = [self._has_type(value, cls) for cls in classes]
+        return True if True in answers else None if None in answers or not answers else False
 
     def _has_type(self, value: Value, cls: Value) -> bool | None:
         if isinstance(value, Instance) and isinstance(cls, Class):
@@ -263,7 +322,8 @@ class Conditions:
         if kind in _BUILTIN_TYPES and isinstance(value, Constant | Container):
             actual = type(value.value).__name__ if isinstance(value, Constant) else value.kind
             return actual == kind or (actual, kind) in (("bool", "int"), ("defaultdict", "dict"))
-        return None
+        is_plain = isinstance(value, Function | Bound) or (isinstance(value, Object) and kind in _BUILTIN_TYPES[4:])
+        return False if is_plain and (kind in _BUILTIN_TYPES or isinstance(cls, Class)) else None
 
     def _fact(self, name: str, given: Assumptions) -> Options:
         if name in _PLATFORM_FACTS:
@@ -304,6 +364,13 @@ def _python_test(test: Node, given: Assumptions) -> bool | None:
     if is_version and [part.value for part in right.parts] == [3, 14] and given.world in (OLD_LINUX, NEW_LINUX):
         return (given.world == NEW_LINUX) == (test.text in (">=", ">"))
     return None
+
+
+def _spelling(node: Node) -> str:
+    """A name, a chain of attributes or an item with a constant key, as it is written."""
+    if node.op in (Op.ITEM, Op.SET_ITEM) and node.parts[1].op is Op.CONST and node.parts[0].dotted:
+        return f"{node.parts[0].dotted}[{node.parts[1].value!r}]"
+    return node.dotted
 
 
 def _reads_own_target(value: Node, target: str) -> bool:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from mplint.crossings.hooks import attached
-from mplint.crossings.norms import may_be_undone
+from mplint.crossings.paths import way_up
+from mplint.crossings.sent import Edge, Sent
 from mplint.crossings.state import pickled_state
-from mplint.crossings.worlds import Setting
 from mplint.flow.arguments import removed_keys
+from mplint.flow.classes import COMPUTED_NAME
 from mplint.flow.containers import MAPPINGS
 from mplint.flow.uses import calls_of
 from mplint.flow.values import (
@@ -28,7 +28,6 @@ from mplint.flow.values import (
     Partial,
     Tensor,
     Term,
-    Trail,
     Value,
     Values,
     creation,
@@ -51,40 +50,6 @@ _BY_VALUE = ("dill", "cloudpickle")
 _WalkKey = tuple[tuple[Value, ...], str]
 
 
-class Edge(NamedTuple):
-    holder: Value | None
-    #: How the holder reaches the value: `.transform`, `[i]`.
-    label: str
-    value: Value
-    trail: Trail | None
-
-
-@dataclass(frozen=True)
-class Sent:
-    """A value that crosses, and the way from the payload down to it."""
-
-    crossing: Crossing
-    payload: Payload
-    edges: tuple[Edge, ...]
-    #: Where it is serialized.
-    settings: list[Setting]
-
-    @property
-    def value(self) -> Value:
-        return self.edges[-1].value
-
-    @property
-    def path(self) -> str:
-        return "".join(edge.label for edge in self.edges)
-
-    def within(self, keep: Callable[[Setting], bool]) -> Sent:
-        return Sent(self.crossing, self.payload, self.edges, list(filter(keep, self.settings)))
-
-    @property
-    def trail(self) -> Trail | None:
-        return self.edges[-1].trail
-
-
 class Contents:
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -100,7 +65,7 @@ class Contents:
             graph = self.graph(payload.values, crossing.serializer)
             for value in filter(wanted, graph):
                 start = Sent(crossing, payload, (), crossing.pickled_in(payload))
-                if start.settings and (sent := self._way_up(graph, start, value, {value})):
+                if start.settings and (sent := way_up(self._program, graph, start, value, {value})):
                     yield sent
 
     def graph(self, roots: Values, serializer: str) -> dict[Value, list[Edge]]:
@@ -133,32 +98,6 @@ class Contents:
 
     def datasets_in(self, loader: Crossing) -> list[Instance]:
         return [value for value in self.graph(loader.datasets, "pickle") if isinstance(value, Instance)]
-
-    def _way_up(self, graph: dict[Value, list[Edge]], below: Sent, value: Value, seen: set[Value]) -> Sent | None:
-        """A way from the payload to the value along which every store and branch is possible."""
-        crossing, payload = below.crossing, below.payload
-        root = [Edge(None, payload.name, value, payload.values[value])] if value in payload.values else []
-        for edge in (*root, *graph[value]):
-            if edge.holder in seen or not (settings := self._possible(edge, below)):
-                continue
-            sent = Sent(crossing, payload, (edge, *below.edges), settings)
-            if edge.holder is None:
-                return sent
-            seen.add(edge.holder)
-            if found := self._way_up(graph, sent, edge.holder, seen):
-                return found
-        return None
-
-    def _possible(self, edge: Edge, sent: Sent) -> list[Setting]:
-        crossing, program = sent.crossing, self._program
-        if may_be_undone(program, edge.value, crossing):
-            return []
-        allows = program.conditions.allows_trail
-        settings = [s for s in sent.settings if allows(edge.trail, crossing.assumptions(s.world), crossing.moments)]
-        for hop in edge.trail.hops() if edge.trail and settings and not sent.payload.returned else ():
-            if is_write(hop) and not program.order.may_precede(hop.node, hop.frame, crossing):
-                return []
-        return settings
 
     def edges(self, holder: Value, serializer: str) -> list[Edge]:
         key = holder, serializer if isinstance(holder, Function) else ""
@@ -230,7 +169,7 @@ class Contents:
                 for call in objects.constructions(holder):
                     yield f".{path.replace('[]', '[i]')}".replace("....", "[i]"), Use(objects, call, holder).at(path)
         for name in names:
-            if name not in dropped:
+            if name not in dropped and not (dropped and name == COMPUTED_NAME):
                 yield f".{name}", flow.attributes.stored(holder, name)
         yield from self._registered(holder)
         yield from attached(self._program, holder) if "trainer" not in dropped else ()
@@ -265,15 +204,6 @@ class Contents:
                     values = flow.values(read, flow.classes.frame_near(inner, frame))
                     found[read.text] = {v: trail for v, trail in values.items() if not self._program.is_import(v)}
         return found
-
-
-def is_write(hop: Trail) -> bool:
-    """Whether the hop changes an object that already exists."""
-    return (
-        hop.hop is Hop.STORED
-        or (hop.hop is Hop.PUT and hop.node.op is Op.SET_ITEM)
-        or (hop.hop is Hop.PUT and hop.node.op is Op.CALL and not hop.node.users)
-    )
 
 
 def _walk_key(roots: Values, serializer: str) -> _WalkKey:

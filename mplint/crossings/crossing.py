@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from mplint.crossings.conditions import Assumptions, Vague
+from mplint.crossings.decisions import Decided
 from mplint.crossings.worlds import FORK, FRESH, REIMPORTING, SPAWN, UNKNOWN_METHOD, WINDOWS, Setting, World, under
 from mplint.flow.values import (
     HIDDEN,
@@ -24,6 +25,7 @@ from mplint.flow.values import (
     Value,
     Values,
     add,
+    known,
 )
 from mplint.models.library import is_absent
 from mplint.models.paths import Use
@@ -184,7 +186,24 @@ class Crossing:
     @functools.cached_property
     def count_values(self) -> Values:
         values = self.at(self.boundary.workers if self.boundary.workers != "one" else "")
-        return {value: trail for value, trail in values.items() if not _is_copied(value, trail)}
+        return {value: trail for value, trail in values.items() if not self._is_copied(value, trail)}
+
+    def _is_copied(self, value: Value, trail: Trail | None) -> bool:
+        """`other_loader.num_workers`: whoever made that loader has already dealt with its workers."""
+        hops = trail.hops() if trail and not isinstance(value, Constant | Term) else ()
+        reads = ((hop.node.parts[-1] if hop.hop in (Hop.BOUND, Hop.STORED) else hop.node, hop.frame) for hop in hops)
+        named = ((read, frame) for read, frame in reads if read.op is Op.ATTR and read.text == self.boundary.workers)
+        return any(self._is_some_loader(read.parts[0], frame) for read, frame in named)
+
+    def _is_some_loader(self, owner: Node, frame: Frame) -> bool:
+        """Whether an object of unknown origin is annotated as a loader, or read as only a loader can be."""
+        if known(self.program.flow.values(owner, frame)) or not owner.dotted:
+            return False
+        if any(param.parts[1].imported_as == self.title for param in owner.parts if param.op is Op.PARAM):
+            return True
+        reads = [read for read in owner.scope.nodes(Op.ATTR) if read.parts[0].dotted == owner.dotted]
+        marks = self.program.names("loader-attributes")
+        return any(read.text in marks or (read.text == "dataset" and self.site in read.users) for read in reads)
 
     @functools.cached_property
     def may_have_workers(self) -> bool:
@@ -196,12 +215,12 @@ class Crossing:
             value not in off and not (isinstance(value, Constant) and not value.value) for value in self.count_values
         )
 
-    def counts(self, world: World) -> list[int]:
+    def counts(self, world: World, decided: Decided = frozenset()) -> list[int]:
         """How many workers there can be, when there are any."""
         boundary, conditions = self.boundary, self.program.conditions
         if boundary.workers == "one":
             return [1]
-        given, found = Assumptions(world), []
+        given, found = Assumptions(world, decided=decided), []
         for value, trail in (self.count_values if boundary.workers else self.at(boundary.size)).items():
             if conditions.allows_trail(trail, given, [self.site]):
                 for option in [None] if is_absent(value) else conditions.of_value(value, given):
@@ -209,7 +228,7 @@ class Crossing:
                         found += [] if boundary.workers else [64]
                     elif isinstance(option, Vague) or not isinstance(option, int):
                         # A branch on the way may cap it: `if workers > 1: workers = 1`.
-                        capped = (Assumptions(world, None, self._positive, (count,)) for count in _ANY_COUNT)
+                        capped = (Assumptions(world, None, self._positive, (count,), decided) for count in _ANY_COUNT)
                         found += [
                             each.counts[0] for each in capped if conditions.allows_trail(trail, each, [self.site])
                         ]
@@ -241,6 +260,17 @@ class Crossing:
             for method in self._methods(world)
             if world != WINDOWS or method in (SPAWN, FRESH, UNKNOWN_METHOD)
         ]
+
+    @functools.cached_property
+    def decided(self) -> Decided:
+        """What every path to it has settled."""
+        decisions = self.program.conditions.decisions
+        return frozenset([*decisions.on_way_to(self.site, self.frame), *decisions.along(self.trail)])
+
+    def is_possible(self, world: World, decided: Decided) -> bool:
+        """Whether it still has workers on a path that has settled this much."""
+        given = self.assumptions(world)._replace(decided=decided)
+        return bool(self.counts(world, decided)) and self._is_reachable(given)
 
     def pickled_in(self, payload: Payload) -> list[Setting]:
         return self.settings if payload.always else under(self.settings, *REIMPORTING, FRESH)
@@ -348,8 +378,11 @@ class PresumedCrossing(Crossing):
     def may_have_workers(self) -> bool:
         return True
 
-    def counts(self, world: World) -> list[int]:
+    def counts(self, world: World, decided: Decided = frozenset()) -> list[int]:
         return [1, 64]
+
+    def is_possible(self, world: World, decided: Decided) -> bool:
+        return True
 
     @functools.cached_property
     def settings(self) -> list[Setting]:
@@ -370,17 +403,3 @@ def _spellings(trail: Trail | None) -> Iterator[str]:
             is_followed = hop.earlier is not None and hop.earlier.hop in (Hop.STORED, Hop.PUT, Hop.RETURNED)
             if source.op in (Op.ATTR, Op.ITEM, Op.CALL) and not is_followed:
                 return  # the rest is the trail of the object that it was read from
-
-
-def _is_copied(value: Value, trail: Trail | None) -> bool:
-    """`other_loader.num_workers`: whoever made that loader has already dealt with its workers."""
-    if isinstance(value, Constant | Term) or trail is None:
-        return False
-    for hop in trail.hops():
-        read = hop.node.parts[-1] if hop.hop in (Hop.BOUND, Hop.STORED) else hop.node
-        if read.op is Op.ATTR and read.text == "num_workers":
-            owner = read.parts[0]
-            types = [param.parts[1].text for param in owner.parts if param.op is Op.PARAM]
-            is_loader = any(name.lower().endswith(("loader", "dl")) for name in (owner.text, *types))
-            return is_loader and not any(word in read.dotted.lower() for word in ("cfg", "conf", "args", "opt"))
-    return False

@@ -12,11 +12,14 @@ from mplint.flow.classes import self_parameter
 from mplint.flow.uses import NEAR, calls_of
 from mplint.flow.values import (
     UNKNOWN,
+    Bound,
     Call,
     Caller,
     Class,
     Constant,
+    External,
     Frame,
+    Function,
     Instance,
     Member,
     Object,
@@ -256,7 +259,8 @@ class Discovery:
             (v.cls.scope, v.call and v.call.site) for loader in loaders for v in program.contents.datasets_in(loader)
         }
         # In an application whose loaders are all understood, the loaders that a class reaches speak for it.
-        is_open = flow.code.modules.is_installable or any(UNKNOWN in c.datasets for c in loaders if c.may_have_workers)
+        may_be_loaded_unseen = any(UNKNOWN in c.datasets for c in loaders if c.may_have_workers)
+        is_open = flow.code.modules.is_installable or may_be_loaded_unseen
         loaded = set() if is_open else {scope for scope, _ in seen}
         loaded -= {v.cls.scope for c in loaders if c.may_have_workers for v in program.contents.datasets_in(c)}
         boundary = self._registry.for_call(_LOADER)[0]
@@ -268,10 +272,26 @@ class Discovery:
             for dataset in instances:
                 call = dataset.call or flow.frames.by_user(cls.scope.definition)
                 is_helper = call.site.scope.name in ("__getitem__", "__iter__")  # of another dataset, in its worker
-                if not is_helper and (cls.scope, dataset.call and call.site) not in seen:
+                if is_helper or (cls.scope, dataset.call and call.site) in seen:
+                    continue
+                if may_be_loaded_unseen or not self._is_only_indexed(dataset):
                     use = Use(program.objects, call._replace(arguments=(), by=Caller.USER), None)
                     found.append(PresumedCrossing(program, boundary, use, dataset))
         return found
+
+    def _is_only_indexed(self, dataset: Instance) -> bool:
+        """Whether an application takes the items itself, and hands the dataset to nothing that could load it."""
+        program, flow = self._program, self._flow
+        if dataset.call is None or program.is_library(dataset.cls.scope.module):
+            return False
+        uses = list(flow.uses.of(dataset.call.site))
+        for holder, user in uses:
+            if user.op is Op.CALL and user.parts[0] is not holder:
+                callees = flow.values(user.parts[0])
+                is_builtin = all(isinstance(v, External) and v.name.startswith("builtins.") for v in callees)
+                if not is_builtin and not all(isinstance(v, Function | Bound) for v in callees):
+                    return False
+        return any(user.op in (Op.ITEM, Op.ELEMENT) for _, user in uses)
 
     def _is_usable(self, cls: Class) -> bool:
         """Whether a user could make an instance of exactly this class."""

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program
 from mplint.crossings.worlds import FORK, FORKSERVER, WINDOWS
-from mplint.flow.values import Constant, Frame, Values
+from mplint.flow.classes import self_parameter
+from mplint.flow.values import Class, Constant, Frame, Values
 from mplint.syntax.facts import Node, Op, Scope
 
 _PLATFORM_WORD = re.compile(r"(?i)platform|posix|linux|unix|darwin|windows|win32|(?:^|_)(?:win|nt|mac|osx)(?:$|_)|fork")
@@ -57,6 +58,8 @@ def is_reached_on_windows(program: Program, site: Node) -> bool:
 
 def _is_untested(program: Program, site: Node, frame: Frame, seen: set[Scope]) -> bool:
     """Whether some way here has no `try` and nothing that looks like a test of the platform."""
+    if any(_refuses_windows(program, function) for function in _run_before(program, site, frame)):
+        return False
     for guard in site.guards():
         undecided = (
             guard.op in (Op.WHEN, Op.UNLESS)
@@ -70,6 +73,25 @@ def _is_untested(program: Program, site: Node, frame: Frame, seen: set[Scope]) -
     if not calls:
         return not _is_skipped(program, site.scope)
     return any(_is_untested(program, call.site, call.frame, seen | {site.scope}) for call in calls)
+
+
+def _run_before(program: Program, site: Node, frame: Frame) -> Iterator[Scope]:
+    """The constructor of the method's object, and the functions that its own code has called by then."""
+    flow, scope = program.flow, site.scope
+    if scope.owner and self_parameter(scope) and scope.name != "__init__":
+        yield from filter(None, [flow.classes.method(Class(scope.owner, None), "__init__")])
+    around = {None, *site.guards()}
+    for call in scope.nodes(Op.CALL):
+        if call.order < site.order and call.guard in around and not call.users:
+            with flow.solver.glancing():
+                entered = list(flow.calls.callees(call, frame))
+            yield from (each.scope for each in entered)
+
+
+def _refuses_windows(program: Program, function: Scope) -> bool:
+    frame, given = program.flow.frames.open(function), Assumptions(WINDOWS)
+    raised = (error for error in function.nodes(Op.RAISE) if error.guard and _looks_at_platform(error.guard, 5))
+    return any(program.conditions.allows(error, frame, given) for error in raised)
 
 
 def _is_skipped(program: Program, function: Scope) -> bool:
@@ -100,6 +122,20 @@ def _skips_windows(program: Program, mark: Node, depth: int) -> bool:
 
 def _looks_at_platform(node: Node, depth: int) -> bool:
     text = node.value if node.op is Op.CONST and isinstance(node.value, str) else node.text
-    return bool(_PLATFORM_WORD.search(text)) or (
-        depth > 0 and any(_looks_at_platform(p, depth - 1) for p in node.parts)
+    parts = node.module.global_bindings(text) if node.op is Op.NAME and not node.parts else node.parts
+    return (
+        bool(_PLATFORM_WORD.search(text))
+        or _probes_a_capability(node)
+        or (depth > 0 and any(_looks_at_platform(part, depth - 1) for part in parts))
     )
+
+
+def _probes_a_capability(node: Node) -> bool:
+    """`hasattr` on a module, or a name that a failed import sets."""
+    if node.op is Op.BIND:
+        return not node.scope.is_function and any(guard.op is Op.HANDLER for guard in node.guards())
+    if node.op is not Op.CALL or node.parts[0].text not in ("hasattr", "getattr") or len(node.parts) < 3:
+        return False
+    owner = node.parts[1]
+    bindings = owner.parts or owner.module.global_bindings(owner.text) if owner.op is Op.NAME else []
+    return any(part.op is Op.IMPORT for binding in bindings for part in binding.parts)

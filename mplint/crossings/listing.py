@@ -129,8 +129,9 @@ def _is_unread(program: Program, value: Value) -> bool:
         return _is_unread(program, value.owner)
     if not isinstance(value, Object | External):
         return False
-    package = value.name.partition(".")[0]
-    return not (package in sys.stdlib_module_names or program.models.knows(package) or program.models.knows(value.name))
+    name = value.type if isinstance(value, Object) else value.name
+    package = name.partition(".")[0]
+    return not (package in sys.stdlib_module_names or program.models.knows(package) or program.models.knows(name))
 
 
 def _text(value: Value) -> str:

@@ -161,9 +161,27 @@ class Order:
         if not (method.owner and isinstance(receiver, Instance) and receiver.call):
             return False
         others = [entered.receiver for entered in self._flow.callers.of(method)]
-        return bool(others) and all(
-            isinstance(other, Instance) and other.call and other.call.site is not receiver.call.site for other in others
-        )
+        is_same = self._flow.attributes.is_same_object
+        return bool(others) and all(isinstance(other, Instance) and not is_same(receiver, other) for other in others)
+
+    def never_runs(self, node: Node, frame: Frame) -> bool:
+        """Whether the project runs this method only on other objects than the frame's."""
+        receiver = frame.receiver
+        if frame.call or not (isinstance(receiver, Instance) and receiver.call) or node.scope.name in CONSTRUCTORS:
+            return False
+        above = self.ancestry(node, frame)
+        is_called = not above.roots or above.worker_calls
+        return not is_called and all(self._runs_only_on_others(root, receiver) for root in above.roots)
+
+    def is_done_once_by_parent(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
+        """Whether the node only runs while a global or attribute is unset, and the parent has set it by then."""
+        scope = node.scope
+        setting = [*(bind for bind in scope.nodes(Op.BIND) if bind.value), *scope.nodes(Op.STORE)]
+        tests = [guard for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS)]
+        is_once = any(guard in store.guards() and _reads(guard, store.dotted) for guard in tests for store in setting)
+        is_cached = not scope.params and not {"cache", "lru_cache"}.isdisjoint(scope.decorator_names)
+        near = self._flow.classes.frame_on(scope, frame.receiver) if frame.receiver else self._flow.frames.open(scope)
+        return (is_once or is_cached) and self.surely_precedes(node, near, crossing)
 
     def repeats(self, node: Node, frame: Frame) -> bool:
         """Whether the node runs in a loop, its own or a caller's."""
@@ -203,6 +221,13 @@ def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
         or set(first.loops()) & set(second.loops())
         for first, second in pairs
     )
+
+
+def _reads(test: Node, dotted: str) -> bool:
+    """Whether the test is about nothing but this name or attribute being set."""
+    if test.op in (Op.WHEN, Op.UNLESS, Op.NOT) or (test.op is Op.COMPARE and test.parts[1].op is Op.CONST):
+        return _reads(test.parts[0], dotted)
+    return bool(dotted) and test.dotted == dotted
 
 
 def exclude_each_other(first: Node, second: Node) -> bool:

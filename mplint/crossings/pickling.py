@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from mplint.crossings.contents import Sent
+from mplint.crossings.sent import Sent
 from mplint.flow.values import (
     Bound,
     Class,

@@ -8,16 +8,17 @@ from typing import TypeVar
 
 from mplint.crossings.autograd import Autograd
 from mplint.crossings.conditions import Assumptions, Conditions
-from mplint.crossings.contents import Contents, Sent
+from mplint.crossings.contents import Contents
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.discovery import Discovery
 from mplint.crossings.order import Order
 from mplint.crossings.pickling import BY_NAME, Fault, Misnamed, Pickling
 from mplint.crossings.references import References
 from mplint.crossings.running import Running
+from mplint.crossings.sent import Sent
 from mplint.crossings.starting import Starting
 from mplint.crossings.traces import Traces
-from mplint.crossings.worlds import REIMPORTING, Setting, under, worlds_of
+from mplint.crossings.worlds import FORK, REIMPORTING, Setting, under, worlds_of
 from mplint.flow.engine import Flow
 from mplint.flow.values import External, Frame, Function, ModuleValue, Value
 from mplint.models.library import Models
@@ -134,11 +135,14 @@ class Program:
     def where_run(self, crossing: Crossing, node: Node, frame: Frame, *methods: str) -> list[Setting]:
         """The settings, among those with these start methods, in which the worker can get to the node."""
         way = [*self.worker_code(crossing).way_to(frame), (node, frame)]
-        return [
+        found = [
             setting
             for setting in (under(crossing.settings, *methods) if methods else crossing.settings)
             if all(self.conditions.allows(site, outer, Assumptions(setting.world)) for site, outer in way)
         ]
+        # A forked worker inherits what the parent has already set up, and does not set it up again.
+        is_inherited = under(found, FORK) and any(self.order.is_done_once_by_parent(*step, crossing) for step in way)
+        return [setting for setting in found if not (is_inherited and setting.method == FORK)]
 
     def is_named(self, value: Value, *names: str) -> bool:
         return isinstance(value, External) and value.name in names

@@ -76,7 +76,7 @@ class References:
         """The project's classes that extend it, at any depth."""
         flow = self._flow
         found: dict[Class, None] = {}
-        for reference in self.to(name, pattern=r"class\s+\w+\s*\([^:]*\b{}\b|{} +as\b"):
+        for reference in self.to(name, pattern=r"class\s+\w+\s*\([^:]*\b{}\b|{} +as\b|^\w+ = [\w.]*\b{}(?:\[|\s*$)"):
             for _, user in flow.uses.of(reference, 0):
                 if user.op is Op.CLASS and user.body is not None:
                     found[Class(user.body, None)] = None

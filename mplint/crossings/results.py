@@ -85,10 +85,15 @@ def _is_few(program: Program, value: object, depth: int) -> bool:
     flow = program.flow
     if isinstance(value, Term) and value.site.op is Op.CALL and value.site.parts[0].text == "range":
         bounds = value.site.parts[1:]
-        if len(bounds) == 3 or any(_counts_workers(bound) for bound in bounds):
+        if len(bounds) not in (1, 2):
             return True  # chunks
-        options = program.conditions.options(bounds[-1], value.frame, Assumptions(program.worlds[0])) if bounds else []
-        return all(isinstance(option, int) and option <= FEW_TASKS for option in options)
+        options = program.conditions.options(bounds[-1], value.frame, Assumptions(program.worlds[0]))
+        if any(isinstance(option, int) and option > FEW_TASKS for option in options):
+            return False
+        # A number that is not known may be that of the workers. Only a length is that of the data.
+        bound, frame = program.conditions.decisions.resolved(bounds[-1], value.frame)
+        measured = bound.parts[1:] if bound.op is Op.CALL and bound.parts[0].text == "len" else []
+        return all(_is_few(program, data, depth + 1) for part in measured for data in flow.values(part, frame))
     if not isinstance(value, Container) or depth > 3:
         return False
     site, frame = value.call.site, value.call.frame
@@ -98,11 +103,6 @@ def _is_few(program: Program, value: object, depth: int) -> bool:
     loops = {g: None for node in made_in for g in node.guards() if g.op is Op.LOOP and g not in set(site.guards())}
     sources = [*(loop.parts[0] for loop in loops), *(part.parts[0] for part in site.parts if part.op is Op.STAR)]
     return all(_is_few(program, inner, depth + 1) for source in sources for inner in flow.values(source, frame))
-
-
-def _counts_workers(node: Node) -> bool:
-    words = ("worker", "proc", "cpu", "gpu", "job", "world", "chunk", "shard", "fold", "device", "core")
-    return any(word in part.text.lower() for part in (node, *node.parts) for word in words)
 
 
 class Raised(NamedTuple):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mplint.flow.attributes import is_property
-from mplint.flow.classes import self_class
+from mplint.flow.classes import is_on_self, self_class
 from mplint.flow.engine import Flow
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Class, Frame
@@ -60,7 +60,7 @@ class Running:
             if cls and (method := self._flow.classes.method(Class(cls, None), read.text)) and is_property(method):
                 yield read
         for op in (Op.ITEM, Op.ELEMENT, Op.WITH):
-            yield from (node for node in scope.nodes(op) if node.parts[0].dotted.startswith("self"))
+            yield from (node for node in scope.nodes(op) if is_on_self(node.parts[0]))
 
     @functools.cached_property
     def scopes(self) -> dict[Scope, None]:

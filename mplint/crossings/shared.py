@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from mplint.crossings.contents import is_write
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
+from mplint.crossings.sent import is_write
 from mplint.crossings.traces import Note
 from mplint.flow.classes import stored_name, stored_on, stores_named
 from mplint.flow.frames import may_be_same
@@ -79,6 +79,8 @@ def _is_parents(program: Program, value: Object, trail: Trail | None, crossing: 
         is_kept = [hop for hop in writes if not program.asks_for_own_process(hop.node)]
         order = program.order
         return crossing is not None and any(order.surely_precedes(h.node, _open(program, h), crossing) for h in is_kept)
+    if crossing and code.is_cut_short and not crossing.is_presumed:  # the worker may make it where it was not read
+        return program.order.surely_precedes(made.site, made.frame, crossing)
     return crossing is None or all(program.order.may_precede(hop.node, hop.frame, crossing) for hop in writes)
 
 
@@ -97,6 +99,16 @@ def may_hold(program: Program, crossing: Crossing, tag: str) -> bool:
     if not crossing.is_presumed:
         return True
     return any(program.objects.has(value, tag) for value in program.contents.graph(crossing.datasets, "pickle"))
+
+
+def reaches_a_new_interpreter(program: Program, crossing: Crossing, value: Object) -> bool:
+    """Whether a worker that is not forked gets the parent's object: pickled, or made alike by the import."""
+    subject = crossing.use.subject
+    pools = program.discovery.of_subject(subject) if crossing.boundary.of and subject else []
+    graphs = (program.contents.graph(p.values, each.serializer) for each in (crossing, *pools) for p in each.payloads)
+    if any(may_be_same(value, held) for graph in graphs for held in graph):
+        return True
+    return program.objects.is_given(value) and any(program.order.at_import(value.call.site, value.call.frame))
 
 
 def is_sent_with_each_task(program: Program, crossing: Crossing, value: Value) -> bool:

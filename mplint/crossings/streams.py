@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
+
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
-from mplint.flow.values import UNKNOWN, Caller, Frame, Instance
+from mplint.flow.values import UNKNOWN, Caller, External, Frame, Hop, Instance, Member, Trail, Value
 from mplint.syntax.facts import Node, Op
 
-_STREAM_WORDS = ("dataset", "stream", "pipe", "iterable", "iterator", "loader", "queue", "source", "_ds", "reader")
 _RANDOM_WORDS = frozenset({"random", "rng", "shuffle", "permutation", "randperm"})
 _TELLS_WORKERS_APART = frozenset({"get_worker_info", "worker_id", "getpid", "current_process", "split_by_worker"})
 
@@ -22,6 +23,8 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     hook = Running(flow, flow.calls.frames_of(loader.at("worker_init_fn"), call), thorough=True)
     reads = [read for each in (code, hook) for op in (Op.ATTR, Op.NAME) for read, _ in each.nodes(op)]
     if any(read.text in _TELLS_WORKERS_APART for read in reads) or not loader.is_resolved("worker_init_fn"):
+        return True
+    if any(_is_shared_between_processes(program, held) for held in program.contents.graph({dataset: None}, "pickle")):
         return True
     yields = [node for node, _ in code.nodes(Op.YIELD)]
     is_endless = any(
@@ -39,7 +42,8 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     delegated = [node.parts[0] for node, _ in code.nodes(Op.RETURN) if node.scope.name == "__iter__"]
     if any(node.op is Op.CALL and node.parts[0].dotted.count(".") > 1 for node in delegated) and not yields:
         return True  # another object's method does the work, and it was not seen
-    return any(_may_shard_itself(program, node, frame) for node, frame in iterated)
+    opens_items = any(_opens_a_file(program, call, frame) for call, frame in code.nodes(Op.CALL) if call.loops())
+    return any(_may_shard_itself(program, node, frame, opens_items) for node, frame in iterated)
 
 
 def _iterates(call: Node) -> bool:
@@ -73,13 +77,39 @@ def _is_over_source(call: Node) -> bool:
     )
 
 
-def _may_shard_itself(program: Program, node: Node, frame: Frame) -> bool:
+def _is_shared_between_processes(program: Program, value: Value) -> bool:
+    """A queue, counter or lock of `multiprocessing`, by which the workers may divide the samples."""
+    return any(kind.startswith("multiprocessing.") for kind in program.objects.types(value))
+
+
+def _opens_a_file(program: Program, call: Node, frame: Frame) -> bool:
+    with program.flow.solver.glancing():
+        return any(program.objects.has(value, "handle") for value in program.flow.values(call, frame))
+
+
+def _may_shard_itself(program: Program, node: Node, frame: Frame, opens_items: bool) -> bool:
+    """An iterable of unknown origin may be a stream that does, unless its items are files to open."""
     values = program.flow.values(node, frame)
     objects = program.objects
     if any(
         objects.has(value, "shards itself") or any("Queue" in kind for kind in objects.types(value)) for value in values
     ):
         return True
-    name = (node.dotted or (node.parts[0].dotted if node.parts else "")).lower()
-    is_unknown = UNKNOWN in values and not name.endswith("csv.reader")
-    return is_unknown and (name.endswith(".ds") or any(word in name for word in _STREAM_WORDS))
+    is_part = node.op is not Op.CALL and bool(node.loops())  # of an item, which is data
+    return UNKNOWN in values and not (opens_items or is_part or _is_plain_data(program, values[UNKNOWN]))
+
+
+def _is_plain_data(program: Program, trail: Trail | None) -> bool:
+    """Whether it comes from the standard library, from a package of arrays and tables, or from a file."""
+    made = (
+        next((hop for hop in trail.hops() if hop.hop is Hop.MADE and hop.node.op is Op.CALL), None) if trail else None
+    )
+    if made is None:
+        return False
+    for callee, origin in program.flow.values(made.node.parts[0], made.frame).items():
+        package = callee.name.partition(".")[0] if isinstance(callee, External) else ""
+        is_plain = package in sys.stdlib_module_names or package in program.names("plain-data-packages")
+        is_read = isinstance(callee, Member) and program.objects.has(callee.owner, "handle")
+        if not (is_plain or is_read or (callee is UNKNOWN and _is_plain_data(program, origin))):
+            return False
+    return True

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from mplint.crossings.contents import Sent
 from mplint.crossings.program import Program
+from mplint.crossings.sent import Sent
 from mplint.flow.values import Instance, Tensor
 from mplint.syntax.facts import Node, Op
 

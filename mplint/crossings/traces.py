@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from mplint.base.finding import Finding, Step
-from mplint.crossings.contents import Sent
+from mplint.crossings.sent import Sent
 from mplint.crossings.worlds import Setting, describe
 from mplint.flow.values import Frame, Hop, Trail
 from mplint.syntax.codebase import Codebase

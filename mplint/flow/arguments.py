@@ -21,6 +21,7 @@ from mplint.flow.values import (
     Gap,
     Hop,
     Instance,
+    Trail,
     Values,
     add,
     through,
@@ -71,6 +72,8 @@ class Arguments(Part):
             if frame.receiver is not None:
                 return {frame.receiver: None}
             if frame.call is None or frame.call.by is Caller.USER:
+                if scope.name != "__new__" and (defined := self.flow.classes.made_in(scope)):
+                    return defined
                 cls = Class(scope.owner, frame.closure)
                 return {cls if takes_class(scope) else Instance(cls, None): None}
         if param.value in ("*", "**"):
@@ -78,7 +81,8 @@ class Arguments(Part):
         found: Values = {}
         for entered in self.flow.callers.invocations(frame):
             assert entered.call is not None
-            add(found, self.bound(param, entered, self.position(param, entered), [entered.call]))
+            given = self.bound(param, entered, self.position(param, entered), [entered.call])
+            add(found, given if entered is frame else _entering(given, param, entered))
         return found
 
     def position(self, param: Node, frame: Frame) -> int | None:
@@ -105,7 +109,7 @@ class Arguments(Part):
         return found or ({UNKNOWN: None} if given else {})
 
     def _default(self, default: Node, frame: Frame) -> Values:
-        is_field = default.op is Op.CALL and default.parts[0].text in ("field", "Field", "ib")
+        is_field = default.op is Op.CALL and default.parts[0].imported_as in ("field", "Field", "ib")
         if is_field and (factory := default.keyword("default_factory") or default.keyword("factory")):
             call = Call(default, self.frames.of(default.scope, frame), ())
             return self.flow.calls.apply_each(self.flow.values(factory, frame), call)
@@ -116,7 +120,7 @@ class Arguments(Part):
         for part in annotation.parts if annotation.op is Op.MERGE else [annotation]:
             for value in self.flow.values(part):
                 if isinstance(value, Class):
-                    found[Instance(value, None)] = None
+                    found[Instance(value, None)] = Trail(Hop.ASSUMED, part, self.frames.open(part.scope), None)
                 elif isinstance(value, External):
                     add(found, self.flow.library.annotated(value.name, part))
         return found
@@ -132,6 +136,13 @@ class Arguments(Part):
                     named = self.flow.names.named_by(cls.module.path, name)
                     add(found, {Instance(value, None): None for value in named if isinstance(value, Class)})
         return found
+
+
+def _entering(values: Values, param: Node, entered: Frame) -> Values:
+    return {
+        value: trail if isinstance(value, Gap) else Trail(Hop.ENTERED, param, entered, trail)
+        for value, trail in values.items()
+    }
 
 
 def removed_keys(binding: Node, before: float = math.inf) -> set[object]:

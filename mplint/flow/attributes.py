@@ -82,7 +82,7 @@ class Attributes(Part):
             bases = self.flow.classes.library_bases(owner) if found and owner.scope.enclosing_function else ()
             # A member of an enum is an instance of it, which only matters where the class is local.
             is_member = any(base.startswith("enum.") for base in bases) and not self.flow.classes.method(owner, name)
-            return {Instance(owner, None): None} if is_member else found or {UNKNOWN: None}
+            return {Instance(owner, None): None} if is_member else found or self._from_metaclass(owner, name)
         if isinstance(owner, Super):
             cls = owner.receiver.cls if isinstance(owner.receiver, Instance) else owner.receiver
             inherited = self._class_attribute(owner.receiver, cls, name, owner.after) if isinstance(cls, Class) else {}
@@ -91,6 +91,15 @@ class Attributes(Part):
             return self._instance_attribute(owner, name)
         stores = self.outside_stores(owner, name) if self.flow.library.is_record(owner) else []
         return self._latest(owner, self.flow.library.attribute(owner, name), stores)
+
+    def _from_metaclass(self, cls: Class, name: str) -> Values:
+        found: Values = {}
+        for meta in self.flow.classes.metaclasses(cls):
+            for value, trail in self._class_attribute(meta, meta, name, None).items():
+                found[Bound(value, cls) if isinstance(value, Function) else value] = trail
+            for store in self.flow.classes.own_stores(meta.scope, name):
+                add(found, self.flow.values(store.parts[-1]))
+        return found or {UNKNOWN: None}
 
     def _instance_attribute(self, owner: Instance, name: str) -> Values:
         if name == "__class__":
@@ -150,6 +159,8 @@ class Attributes(Part):
     def inside_stores(self, owner: Instance, name: str) -> list[tuple[Node, Frame]]:
         """The stores by the instance's own methods, those of base classes first."""
         classes = self.flow.classes
+        if classes.setter(owner.cls, name):
+            return []
         return [
             (store, classes.frame_on(store.scope, owner))
             for ancestor in reversed(classes.ancestors(owner.cls))
@@ -159,6 +170,8 @@ class Attributes(Part):
     def outside_stores(self, owner: Value, name: str) -> list[tuple[Node, Frame]]:
         made = creation(owner)
         if not self.flow.code.index.has_outside_store(name):
+            return []
+        if isinstance(owner, Instance) and self.flow.classes.setter(owner.cls, name):
             return []
         if made is not None:
             candidates = [store for store in self.flow.uses.stores_on(made) if stored_name(store) == name]
@@ -223,9 +236,10 @@ class Attributes(Part):
                 values = self.flow.values(store, frame)
             else:
                 values = through(self.flow.values(store.parts[-1], frame), Hop.STORED, store, frame)
-            for later, later_frame in stores[index + 1 :]:
-                if _replaces(later, store, made):
-                    values = through(values, Hop.OVERRIDDEN, later, later_frame)
+            replacing = [other for other in stores[index + 1 :] if _replaces(other[0], store, made)]
+            replacing += [other for other in stores[:index] if _is_run_afterwards_by_base(other[0], store)]
+            for later, later_frame in replacing:
+                values = through(values, Hop.OVERRIDDEN, later, later_frame)
             add(found, values)
         for store, frame in stores:
             if _replaces(store, None, made):
@@ -253,6 +267,15 @@ def _follows_base_constructor(later: Node, earlier: Node) -> bool:
     calls = later.scope.nodes(Op.CALL)
     chained = any(call.parts[0].text == "__init__" and call.order < later.order for call in calls)
     return earlier.scope.name == "__init__" and (chained or later.scope.name != "__init__")
+
+
+def _is_run_afterwards_by_base(inherited: Node, own: Node) -> bool:
+    """Whether a constructor makes its own store, and only then calls the base constructor that makes the other."""
+    if not (inherited.scope.name == own.scope.name == "__init__" and self_class(stored_on(own))):
+        return False
+    chained = [call for call in own.scope.nodes(Op.CALL) if call.parts[0].text == "__init__"]
+    follows = (call.order > own.order and call.guard in (None, *own.guards()) for call in chained)
+    return inherited.scope is not own.scope and bool(chained) and all(follows)
 
 
 def _is_scalar_parameter(value: Node) -> bool:

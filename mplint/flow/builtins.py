@@ -23,7 +23,7 @@ from mplint.flow.values import (
     Values,
     add,
 )
-from mplint.syntax.facts import Op
+from mplint.syntax.facts import Node, Op
 
 # The kind and the recipe of the container that each makes.
 _CONTAINERS = {
@@ -52,6 +52,8 @@ _FIRST_ARGUMENT = (
     "contextlib.nullcontext",
     "functools.update_wrapper",
 )
+#: A bound method that is made by hand is its function with the first argument given.
+_PARTIALS = ("functools.partial", "types.MethodType")
 _TERMS = frozenset(
     f"builtins.{name}"
     for name in ("int", "bool", "str", "min", "max", "len", "range", "hasattr", "isinstance", "callable")
@@ -61,7 +63,7 @@ _TEXT_METHODS = frozenset({"startswith", "endswith", "lower", "upper", "casefold
 
 class Builtins(Part):
     def passes_on(self, name: str) -> bool:
-        return name in _CONTAINERS or name in (*_FIRST_ARGUMENT, "functools.partial", "builtins.next", "typing.cast")
+        return name in _CONTAINERS or name in (*_FIRST_ARGUMENT, *_PARTIALS, "builtins.next", "typing.cast")
 
     def call(self, name: str, call: Call) -> Values | None:
         """None if the name is not one of these."""
@@ -79,7 +81,7 @@ class Builtins(Part):
             return None
         if name in _FIRST_ARGUMENT or name == "typing.cast":
             return flow.given(plain[-1 if name == "typing.cast" else 0])
-        if name == "functools.partial":
+        if name in _PARTIALS:
             return {Partial(call): None}
         if name == "itertools.repeat":
             return {Container(name, call._replace(arguments=(plain[0]._replace(unpacked=-1),)), "copy"): None}
@@ -152,8 +154,32 @@ class Builtins(Part):
         for text in self.flow.given(name):
             if not isinstance(text, Constant) or not isinstance(text.value, str):
                 add(found, {UNKNOWN: None})
+                add(found, self._modules_with_prefix(name) if function != "pydoc.locate" else {})
             elif function == "pydoc.locate":
                 add(found, self.flow.names.named_by(importer, text.value))
             else:
                 add(found, self.flow.names.dotted(importer, text.value))
         return found
+
+    def _modules_with_prefix(self, name: Argument) -> Values:
+        """The modules that a name such as `"engines." + choice` can pick."""
+        text = name.node
+        while text.op in (Op.NAME, Op.BIND) and len(text.parts) == 1:
+            text = text.parts[0]
+        prefix, rest = _fixed_start(text)
+        choices = self.flow.constants(rest, name.frame) if rest and text.scope is name.node.scope else None
+        prefixes = [f"{prefix}{choice}" for choice in choices] if choices else [prefix]
+        return self.flow.names.starting_with(name.node.module.path, prefixes) if "." in prefix else {}
+
+
+def _fixed_start(text: Node) -> tuple[str, Node | None]:
+    """How a computed string begins, and the expression that comes next."""
+    if text.op is Op.OPAQUE:
+        return text.text, next(iter(text.parts), None)
+    if text.op is Op.BINARY and text.parts[0].op is Op.BINARY:
+        return _fixed_start(text.parts[0])
+    is_format = text.op is Op.CALL and text.parts[0].op is Op.ATTR and text.parts[0].text == "format"
+    template = text.parts[0].parts[0] if is_format else text.parts[0] if text.op is Op.BINARY else text
+    if template is text or template.op is not Op.CONST or not isinstance(template.value, str):
+        return "", None
+    return template.value.partition("{")[0].partition("%")[0], next(iter(text.parts[1:]), None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mplint.flow.attributes import is_property
 from mplint.flow.calls import SPECIAL_METHODS
-from mplint.flow.classes import self_class, self_parameter, takes_class
+from mplint.flow.classes import is_setter, self_class, self_parameter, takes_class
 from mplint.flow.frames import frames_agree
 from mplint.flow.part import Part
 from mplint.flow.solver import query, searching_query
@@ -26,6 +26,8 @@ class Callers(Part):
     @query
     def _invocations(self, frame: Frame) -> dict[Frame, None]:
         scope, receiver = frame.scope, frame.receiver
+        if frame.has_lost_caller:
+            return self._only_invocation(scope)
         if isinstance(receiver, Instance) and receiver.call is not None:
             found = {entered: None for entered in self.flow.calls.constructors(receiver) if entered.scope is scope}
             found = found or self._inside(frame, receiver) | self._on_instance(frame, receiver)
@@ -38,6 +40,14 @@ class Callers(Part):
         if not found or self._is_public(scope, found):
             found[self.frames.make(scope, self.frames.by_user(scope.definition), frame.closure, receiver)] = None
         return found
+
+    def _only_invocation(self, scope: Scope) -> dict[Frame, None]:
+        """Which of several callers a frame has forgotten would be a guess, so its arguments are then unknown."""
+        frames = self.frames
+        calls = [(each, each.call) for each in self.of(scope) if each.call and each.call.site.scope is not scope]
+        if len({call.site for _, call in calls}) != 1:
+            return {frames.blind(scope): None}
+        return {frames.make(scope, frames.without_callers(call), e.closure, e.receiver): None for e, call in calls}
 
     @searching_query
     def of(self, scope: Scope) -> dict[Frame, None]:
@@ -117,6 +127,9 @@ class Callers(Part):
             [cls.module] if scope.name.startswith("__") else flow.search.members(scope.definition, scope.name, family)
         )
         for module in modules:
+            if is_setter(scope):
+                yield from module.named(scope.name, Op.STORE)
+                continue
             for read in attribute_nodes(module, scope.name):
                 reader = self_class(read.parts[0]) if read.op is Op.ATTR else None
                 if reader is None or reader in family or flow.classes.inherits(Class(reader, None), cls):
@@ -158,6 +171,8 @@ class Callers(Part):
                 if read.scope.is_within(ancestor.scope):
                     yield from [read] if read.op is Op.ATTR else []
                     yield from self.flow.uses.calls_with(read)
+            if self.flow.classes.setter(cls, name):
+                yield from (s for s in self.flow.classes.own_stores(ancestor.scope, name) if s.op is Op.STORE)
             if name in ("__call__", "forward", "__getitem__", "__iter__", "__len__"):
                 for method in self.flow.classes.methods(ancestor.scope):
                     receiver = self_parameter(method)
@@ -170,7 +185,7 @@ class Callers(Part):
             if user.op is Op.ATTR and user.text == name:
                 yield user
                 yield from self.flow.uses.calls_with(user)
-            elif _may_call_special(holder, user, name):
+            elif (user.op is Op.STORE and user.text == name) or _may_call_special(holder, user, name):
                 yield user
 
     def _may_run_on(self, entered: Frame, instance: Instance) -> bool:

@@ -12,6 +12,7 @@ from mplint.flow.part import Part
 from mplint.flow.solver import query
 from mplint.flow.values import (
     UNKNOWN,
+    Argument,
     Bound,
     Call,
     Caller,
@@ -50,6 +51,8 @@ class Calls(Part):
         self._frames_by_site: dict[tuple[Node, Scope], set[Frame]] = {}
 
     def result(self, node: Node, frame: Frame) -> Values:
+        if node.parts[0].text == node.scope.name == "__new__" and (made := self.flow.classes.made_in(node.scope)):
+            return made
         return self.apply_each(self.flow.values(node.parts[0], frame), self.frames.call(node, frame))
 
     def apply_each(self, callees: Values, call: Call) -> Values:
@@ -158,6 +161,8 @@ class Calls(Part):
             callees = flow.values(node.parts[0], frame) if self.may_matter(node) else {}
             return self.frames_of(callees, self.frames.call(node, frame))
         found: dict[Frame, None] = {}
+        if node.op is Op.STORE:
+            return self._setters(node, frame)
         call = Call(node, frame, ())
         for owner in flow.values(node.parts[0], frame):
             name = node.text if node.op is Op.ATTR else SPECIAL_METHODS[node.op]
@@ -167,6 +172,14 @@ class Calls(Part):
             if method is not None and (node.op is not Op.ATTR or is_property(method)):
                 found |= self.frames_of(flow.attributes.of(owner, name), call)
         return found
+
+    def _setters(self, store: Node, frame: Frame) -> dict[Frame, None]:
+        call = Call(store, frame, (Argument("", store.parts[1], frame),))
+        return {
+            self.enter(Bound(setter, owner), call): None
+            for owner in self.flow.values(store.parts[0], frame)
+            if isinstance(owner, Instance) and (setter := self.flow.classes.setter(owner.cls, store.text))
+        }
 
     def may_matter(self, call: Node) -> bool:
         """False for a method that nothing defines or models. Working out its receiver would be wasted."""

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from mplint.flow.part import Part
 from mplint.flow.solver import query
-from mplint.flow.values import Class, External, Frame, Instance, Member, Value
-from mplint.syntax.facts import Module, Node, Op, Scope
+from mplint.flow.values import Class, External, Frame, Function, Instance, Member, Value, Values
+from mplint.syntax.facts import METACLASS, Module, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.flow.engine import Flow
 
+#: Stands for the name in `setattr(owner, name, value)` where that is not a constant.
+COMPUTED_NAME = "<name>"
 _MAX_ANCESTORS = 40
 _RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
 _RECORD_BASES = frozenset({"NamedTuple", "BaseModel", "Struct"})
@@ -80,6 +82,35 @@ class Classes(Part):
         binding = owner.scope.names[name] if owner else None
         return binding.parts[0].body if binding and binding.op is Op.BIND else None
 
+    def setter(self, cls: Class, name: str) -> Function | None:
+        """What a store of this attribute calls, if it is a property."""
+        owner = self.find(cls, name)
+        found = (
+            (method for method in owner.scope.children if method.name == name and is_setter(method)) if owner else ()
+        )
+        return next((Function(method, owner and owner.closure) for method in found), None)
+
+    def metaclasses(self, cls: Class) -> list[Class]:
+        owner = self.find(cls, METACLASS)
+        named = self.flow.values(owner.scope.names[METACLASS]) if owner else {}
+        return [meta for meta in named if isinstance(meta, Class)]
+
+    def made_in(self, method: Scope) -> Values:
+        """The classes that Python runs this method for, as it defines them."""
+        cls = method.owner
+        if cls is None or method.name not in ("__init_subclass__", "__init__", "__new__"):
+            return {}
+        if method.name == "__init_subclass__":
+            return dict.fromkeys(self.descendants(cls, "", ""))
+        if not any(base.text in ("type", "ABCMeta") for base in cls.definition.parts):
+            return {}
+        found: Values = {}
+        for module in (cls.module, *self.flow.search.importers(cls.definition, r"metaclass *= *[\w.]*\b{}\b")):
+            for user in (s for s in module.top.lowered() if METACLASS in s.names and not s.enclosing_function):
+                if any(meta.scope is cls for meta in self.metaclasses(Class(user, None))):
+                    found.update(dict.fromkeys([Class(user, None), *self.descendants(user, "", "")]))
+        return found
+
     def methods(self, cls: Scope) -> list[Scope]:
         return [child for child in cls.children if child.is_function]
 
@@ -137,7 +168,8 @@ class Classes(Part):
 
 def stores_named(module: Module, name: str) -> list[Node]:
     """Each store of this attribute, on any object. The value is the store's last part."""
-    calls = [user for text in module.named(name, Op.CONST, "setattr") for user in text.users]
+    words = module.named("setattr", Op.NAME) if name == COMPUTED_NAME else module.named(name, Op.CONST, "setattr")
+    calls = [user for word in words for user in word.users]
     by_name = [call for call in calls if setattr_name(call) == name]
     stores = module.named(name, Op.STORE)
     return sorted([*stores, *by_name], key=lambda store: store.order) if by_name else stores
@@ -153,7 +185,13 @@ def stored_on(store: Node) -> Node:
 
 def setattr_name(call: Node) -> str:
     is_setattr = call.op is Op.CALL and call.parts[0].text in ("setattr", "__setattr__") and len(call.parts) == 4
-    return call.parts[2].value if is_setattr and isinstance(call.parts[2].value, str) else ""
+    if not is_setattr:
+        return ""
+    return name if call.parts[2].op is Op.CONST and isinstance(name := call.parts[2].value, str) else COMPUTED_NAME
+
+
+def is_setter(method: Scope) -> bool:
+    return "setter" in method.decorator_names
 
 
 def self_parameter(method: Scope) -> Node | None:
@@ -171,3 +209,10 @@ def self_class(node: Node) -> Scope | None:
     if node.op is not Op.NAME or not node.parts or (param := node.parts[0]).op is not Op.PARAM:
         return None
     return param.scope.owner if param is self_parameter(param.scope) and not takes_class(param.scope) else None
+
+
+def is_on_self(node: Node) -> bool:
+    """Whether the expression is a method's own object, or an attribute or item that hangs on it."""
+    while node.op in (Op.ATTR, Op.ITEM):
+        node = node.parts[0]
+    return self_class(node) is not None

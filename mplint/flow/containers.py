@@ -16,10 +16,12 @@ from mplint.flow.values import (
     UNKNOWN,
     Argument,
     Call,
+    Class,
     Constant,
     Container,
     External,
     Frame,
+    Function,
     Gap,
     Hop,
     Instance,
@@ -96,6 +98,9 @@ class Containers(Part):
     def _foreign_item(self, owner: Value, node: Node, frame: Frame, method: str) -> Values:
         if isinstance(owner, Constant) and owner.value is None:
             return {}
+        is_type = isinstance(owner, Class) or (isinstance(owner, External) and self.flow.library.knows(owner.name))
+        if is_type and is_type_alias(node):
+            return {owner: None}
         if isinstance(owner, Instance):
             fields = self.flow.classes.fields(owner.cls)
             if node.op is Op.ELEMENT and isinstance(node.value, int) and 0 <= node.value < len(fields):
@@ -140,6 +145,8 @@ class Containers(Part):
             if not (slot.spread or slot.key is ... or key is ... or slot.key == key or _counts_from_end(key)):
                 continue
             values = self._entries(slot.source, key) if slot.spread else self._given(slot.source)
+            if slot.key is ... and isinstance(key, str) and not slot.spread:
+                values = self._registered_as(values, key)
             gives_key = key is not ... and (slot.key == key or (slot.spread and bool(values) and MISSING not in values))
             if gives_key and slot.mutation is None:
                 found, is_certain = {}, True
@@ -148,6 +155,18 @@ class Containers(Part):
             values = {value: trail for value, trail in values.items() if value is not MISSING}
             add(found, through(values, Hop.PUT, slot.mutation or slot.source.node, slot.source.frame))
         return found if is_certain or key is ... else add(found, {MISSING: None})
+
+    def _registered_as(self, values: Values, key: str) -> Values:
+        """Of the definitions that a registry holds under computed keys, those that go by this one."""
+        names = {
+            value: [value.scope.name, *(str(b.parts[-1].value) for b in value.scope.names.values() if b.parts)]
+            for value in values
+            if isinstance(value, Class | Function)
+        }
+        if len(names) < 2:
+            return values
+        others = [value for value, own in names.items() if key.lower() not in map(str.lower, own)]
+        return {value: trail for value, trail in values.items() if value not in others} or {UNKNOWN: None}
 
     def unpacked_item(self, owner: Container, key: Key) -> Values:
         """The same for `**owner`, where an entry whose key is unknown says nothing about this one."""
@@ -303,6 +322,12 @@ class Containers(Part):
             yield from _extension(owner, arguments, mutation)
         elif mutation.parts[0].text in _APPENDS and arguments:
             yield Slot(..., arguments[-1], mutation=mutation)
+
+
+def is_type_alias(node: Node) -> bool:
+    """Whether a subscript has the form of `Rows = Table[int]`, at the top of a module."""
+    is_subscript = node.op is Op.ITEM and node.parts[1].op not in (Op.CONST, Op.SLICE)
+    return is_subscript and node.scope.kind == "module" and any(user.op is Op.BIND for user in node.users)
 
 
 def _extension(owner: Container, arguments: tuple[Argument, ...], mutation: Node | None) -> Iterator[Slot]:

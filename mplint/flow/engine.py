@@ -132,7 +132,7 @@ class Flow:
     def _choice(self, node: Node, frame: Frame) -> Values:
         test, first, second = node.parts
         when, unless = self.values(first, frame), self.values(second, frame)
-        found = {value: trail for value, trail in when.items() if value in unless}
+        found: Values = {gap: trail for gap, trail in when.items() if isinstance(gap, Gap) and gap in unless}
         add(found, through(when, Hop.WHEN, test, frame))
         return add(found, through(unless, Hop.UNLESS, test, frame))
 

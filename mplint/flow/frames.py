@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from mplint.flow.values import (
     UNKNOWN,
     Argument,
@@ -17,7 +19,7 @@ from mplint.flow.values import (
 )
 from mplint.syntax.facts import Node, Scope
 
-#: Calls that a frame remembers. Older ones are forgotten, which merges their callers.
+#: Calls that a frame remembers. Older ones are forgotten.
 MAX_DEPTH = 7
 MAX_ARGUMENTS = 64
 
@@ -75,19 +77,24 @@ class Frames:
         return self.make(scope, self.by_user(scope.definition), None, UNKNOWN if scope.owner else None)
 
     def finite(self, call: Call) -> Call:
-        """The call, without the calls that led to it if they are too many or include this one.
+        """The call, without the calls that led to it if they are too many or include this one."""
+        if _is_recursive(call):
+            return _rebased(call, lambda scope: self.blind(scope) if scope.is_function else self.open(scope))
+        return call if _depth(call) < MAX_DEPTH else self.without_callers(call)
 
-        Recursive functions tend to be generic helpers, so there the other callers are not mixed in.
-        """
-        is_recursive = _is_recursive(call)
-        if _depth(call) < MAX_DEPTH and not is_recursive:
-            return call
+    def without_callers(self, call: Call) -> Call:
+        return _rebased(call, self._forgetful)
 
-        def forgetful(scope: Scope) -> Frame:
-            return self.blind(scope) if is_recursive and scope.is_function else self.open(scope)
+    def _forgetful(self, scope: Scope) -> Frame:
+        if scope.is_function and (scope,) not in self._interned:
+            self._interned[scope,] = frame = Frame(scope, None, None, None, 0)
+            frame.has_lost_caller = True
+        return self._interned.get((scope,)) or self.open(scope)
 
-        arguments = (argument._replace(frame=forgetful(argument.node.scope)) for argument in call.arguments)
-        return call._replace(frame=forgetful(call.site.scope), arguments=tuple(arguments)[:MAX_ARGUMENTS])
+
+def _rebased(call: Call, frame_of: Callable[[Scope], Frame]) -> Call:
+    arguments = (argument._replace(frame=frame_of(argument.node.scope)) for argument in call.arguments)
+    return call._replace(frame=frame_of(call.site.scope), arguments=tuple(arguments)[:MAX_ARGUMENTS])
 
 
 def _depth(call: Call) -> int:

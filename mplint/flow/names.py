@@ -77,6 +77,19 @@ class Names(Part):
         module, _, name = path.replace(":", ".").rpartition(".")
         return self.dotted(importer, module, name) if module.strip(".") and name.isidentifier() else {UNKNOWN: None}
 
+    def starting_with(self, importer: Path, prefixes: list[str]) -> Values:
+        """The project's modules whose dotted name has one of these beginnings, unless they are too many to tell."""
+        code = self.flow.code
+        found: Values = {}
+        for prefix in prefixes:
+            package, _, start = prefix.rpartition(".")
+            folder = code.modules.resolve(importer, package or ".")
+            files = (path.parent if path.stem == "__init__" else path for path in code.project.code_files)
+            inside = [path for path in files if path.parent == folder and path.stem.startswith(start)]
+            exact = [path for path in inside if path.stem == start]
+            found.update((ModuleValue(path), None) for path in exact or inside)
+        return found if len(found) <= _MAX_CHOICES else {}
+
     def any_class(self, owner: Value) -> Values:
         """The classes that a name from the command line or a config can pick from a module."""
         if isinstance(owner, External):

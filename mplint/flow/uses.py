@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter, setattr_name
-from mplint.flow.containers import MUTATORS
+from mplint.flow.containers import MUTATORS, is_type_alias
 from mplint.flow.part import Part
 from mplint.flow.solver import query, searching_query
 from mplint.flow.values import Call, Caller, Class, External, Instance, Member
@@ -279,7 +279,7 @@ def _taken(read: Node, box: _Box) -> Iterator[_Step]:
     if not box:
         # A library's pair, such as the ends of a pipe, is modelled as one object.
         is_unpacking = read.op is Op.ELEMENT and read.value is not None and read.parts[0].op is Op.CALL
-        yield from [(read, box, 0)] if is_unpacking else ()
+        yield from [(read, box, 0)] if is_unpacking or is_type_alias(read) else ()
     elif read.op is Op.ITEM and read.parts[1].op is Op.SLICE:
         yield read, _shuffled(box), 0
     elif (read.op is Op.ITEM and _keys_agree(box[0], _key(read.parts[1]))) or (

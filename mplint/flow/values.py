@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -16,7 +16,7 @@ class Frame:
     A frame with no `call` is *open*: it stands for every call, or every call on its `receiver`.
     """
 
-    __slots__ = ("call", "closure", "depth", "receiver", "scope")
+    __slots__ = ("call", "closure", "depth", "has_lost_caller", "receiver", "scope")
 
     def __init__(
         self, scope: Scope, call: Call | None, closure: Frame | None, receiver: Value | None, depth: int
@@ -26,6 +26,8 @@ class Frame:
         self.closure = closure
         self.receiver = receiver
         self.depth = depth
+        #: It stands for one call, which has been forgotten.
+        self.has_lost_caller = False
 
     def calls(self) -> Iterator[Call]:
         """The known calls that led here, innermost first."""
@@ -205,6 +207,8 @@ class Hop(Enum):
     COMPUTED = auto()
     WHEN = auto()  # only if the node is true
     UNLESS = auto()
+    ENTERED = auto()  # by the frame's call, which is one of all those that an open frame stands for
+    ASSUMED = auto()  # from an annotation
     OVERRIDDEN = auto()  # only if the node, a later store to the same place, does not run
 
 
@@ -215,13 +219,38 @@ class Trail(NamedTuple):
     node: Node
     frame: Frame
     earlier: Trail | None
+    #: Other ways by which the same value gets here.
+    others: tuple[Trail, ...] = ()
 
     def hops(self) -> Iterator[Trail]:
+        """Those of the first way."""
         trail: Trail | None = self
         while trail is not None:
             yield trail
             trail = trail.earlier
 
+    def way(self, is_open: Callable[[Trail], bool]) -> Trail | None:
+        """The first way all of whose hops are open, without the others."""
+        closed: set[int] = set()
+
+        def follow(trail: Trail) -> Trail | None:
+            for hop in () if id(trail) in closed else (trail, *trail.others):
+                if is_open(hop) and ((rest := hop.earlier and follow(hop.earlier)) or hop.earlier is None):
+                    return hop if rest is hop.earlier and not hop.others else Trail(hop.hop, hop.node, hop.frame, rest)
+            closed.add(id(trail))
+            return None
+
+        return follow(self)
+
+    def or_else(self, other: Trail) -> Trail:
+        ways = (self, *self.others)
+        if len(ways) >= MAX_WAYS or any(way.node is other.node and way.earlier is other.earlier for way in ways):
+            return self
+        return self._replace(others=(*self.others, other, *other.others)[: MAX_WAYS - 1])
+
+
+#: Ways that are kept where several meet.
+MAX_WAYS = 4
 
 #: The order is the order of discovery, which is the same on every run.
 Values: TypeAlias = dict[Value, Trail | None]
@@ -232,10 +261,12 @@ def through(values: Values, hop: Hop, node: Node, frame: Frame) -> Values:
 
 
 def add(into: Values, values: Values, inherited: Trail | None = None) -> Values:
-    """Merge, keeping the first trail of each value. A value with no trail takes `inherited`."""
-    for value, trail in values.items():
-        if value not in into:
-            into[value] = trail or inherited
+    """Merge the values and their ways. A value with no trail takes `inherited`."""
+    for value, own in values.items():
+        trail = own or inherited
+        first = into.setdefault(value, trail)
+        if first is not trail and first and trail and type(value) is not Gap:
+            into[value] = first.or_else(trail)
     return into
 
 

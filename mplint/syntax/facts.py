@@ -12,6 +12,8 @@ Literal = None | bool | int | float | str
 Range = tuple[int, int, int, int]  # line from 1 and column from 0, for the start and the end
 #: The text of the NOTHING node that stands for an annotation such as `int` or `str | None`.
 SCALAR = "scalar"
+#: The name under which a class body holds its metaclass.
+METACLASS = "<metaclass>"
 _ROOM = 1 << 24
 
 
@@ -93,6 +95,15 @@ class Node:
         if self.op in (Op.ATTR, Op.STORE) and (base := self.parts[0].dotted):
             return f"{base}.{self.text}"
         return ""
+
+    @property
+    def imported_as(self) -> str:
+        """The text, or for a name that `from ... import ... as` gave, the name that it has at home."""
+        binding = (
+            (self.parts[0] if self.parts else self.module.top.names.get(self.text)) if self.op is Op.NAME else None
+        )
+        source = binding.parts[0] if binding and binding.op is Op.BIND else self
+        return str(source.value) if source.op is Op.IMPORT and source.value else self.text
 
     def guards(self) -> Iterator[Node]:
         guard = self.guard
@@ -260,7 +271,9 @@ class Module:
             if scope.parent:
                 scope.parent.children.append(scope)
             if applied := [call.parts[0] for call in scope.decorators]:
-                scope.decorator_names = [(node.parts[0] if node.op is Op.CALL else node).text for node in applied]
+                scope.decorator_names = [
+                    (node.parts[0] if node.op is Op.CALL else node).imported_as for node in applied
+                ]
         by_text = self._by_text
         for node in piece.nodes:
             for part in node.parts:

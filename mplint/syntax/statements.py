@@ -9,7 +9,7 @@ import libcst as cst
 
 from mplint.syntax.builder import NOWHERE, Bindings
 from mplint.syntax.expressions import ExpressionLowering
-from mplint.syntax.facts import Node, Op, Piece
+from mplint.syntax.facts import METACLASS, Node, Op, Piece
 from mplint.syntax.positions import Positions
 
 _NEVER_RETURN = {"sys.exit", "exit", "quit", "os._exit", "pytest.skip", "self.skipTest"}
@@ -260,8 +260,12 @@ class Lowering(ExpressionLowering):
         decorators = [self.expression(decorator.decorator) for decorator in node.decorators]
         generic = (base.value for base in node.bases if not base.star)
         bases = [self.expression(base.value if isinstance(base, cst.Subscript) else base) for base in generic]
+        named = (arg.value for arg in node.keywords if arg.keyword and arg.keyword.value == "metaclass")
+        metaclasses = [self.expression(meta) for meta in named]
         definition = self.graph.add(Op.CLASS, self.at(node.name), bases, node.name.value)
         with self.graph.scope("class", definition):
+            for meta in metaclasses:
+                self.graph.bind(METACLASS, meta.range, meta)
             self._block(node.body)
         return self._define(definition, decorators)
 

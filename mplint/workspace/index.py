@@ -20,6 +20,7 @@ _PROSE = re.compile(
     re.DOTALL,
 )
 _CLASS = re.compile(rb"class\s+([\w\x80-\xff]+)\s*(?:\[[^\]]*\]\s*)?\(((?:[^()]|\([^()]*\))*)\)\s*:")
+_CLASS_ALIAS = re.compile(rb"\n(\w+) = (?:\w+\.)*(\w+)(?=[\[\r\n])")
 _DEFINITIONS = (re.compile(rb"def +([\w\x80-\xff]+)"), re.compile(rb"class +([\w\x80-\xff]+)"))
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _OUTSIDE_STORE = r"""{}(?:(?<=\.{})(?<!\bself\.{})[\w., ]*[:=](?!=)|(?<=, ['"]{})['"],)"""
@@ -47,6 +48,7 @@ class WordIndex:
         self._code: dict[Path, bytes] = {}
         self._searches: dict[tuple[str, str], list[Path]] = {}
         self._classes: dict[Path, list[tuple[str, frozenset[bytes]]]] = {}
+        self._class_aliases: dict[Path, list[tuple[bytes, bytes]]] = {}
         self._descendants: dict[str, dict[tuple[Path, str], None]] = {}
 
     def ask_again(self, question: Question) -> None:
@@ -183,11 +185,17 @@ class WordIndex:
                 word = name.encode(errors="replace")
                 after = self._data[path].split(word + b" as ")[1:]
                 spellings = {word, *(alias for text in after for alias in _WORD.findall(text[:200])[:1])}
+                spellings.update(alias for alias, target in self._aliases(path) if target in spellings)
                 if names := [subclass for subclass, bases in self._classes[path] if bases & spellings]:
                     found += [(path, subclass) for subclass in names]
                     self.footprint.of_some(("subclass names", name, " ".join(names)), [path], [path])
         self.footprint.of_all(("base", name, ""), ())
         return found
+
+    def _aliases(self, path: Path) -> list[tuple[bytes, bytes]]:
+        if path not in self._class_aliases:
+            self._class_aliases[path] = _CLASS_ALIAS.findall(self._data[path])
+        return self._class_aliases[path]
 
     def descendants(self, name: str, most: int) -> list[tuple[Path, str]]:
         """The same at any depth, nearest first. The search stops once it has `most` classes."""

@@ -1,0 +1,119 @@
+"""Proves that one path, for one object, carries a value all the way to a crossing."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from mplint.crossings.conditions import Assumptions
+from mplint.crossings.decisions import Decided
+from mplint.crossings.norms import may_be_undone
+from mplint.crossings.sent import Edge, Sent, is_write
+from mplint.flow.uses import calls_of
+from mplint.flow.values import Hop, Instance, Object, Trail, Value
+from mplint.syntax.facts import Node, Op
+
+if TYPE_CHECKING:
+    from mplint.crossings.program import Program
+
+Graph = dict[Value, list[Edge]]
+
+
+def way_up(program: Program, graph: Graph, below: Sent, value: Value, seen: set[Value]) -> Sent | None:
+    """A way from the payload to the value along which every store and branch is possible."""
+    payload = below.payload
+    root = [Edge(None, payload.name, value, payload.values[value])] if value in payload.values else []
+    for edge in (*root, *graph[value]):
+        if edge.holder in seen or not (sent := _extended(program, below, edge)):
+            continue
+        if edge.holder is None:
+            return None if _is_replaced_for_processes(program, graph, sent) or _is_patched(program, sent) else sent
+        seen.add(edge.holder)
+        if found := way_up(program, graph, sent, edge.holder, seen):
+            return found
+    return None
+
+
+def _extended(program: Program, below: Sent, edge: Edge) -> Sent | None:
+    """The path with one more edge in front, in the settings where that edge agrees with the rest."""
+    crossing, conditions = below.crossing, program.conditions
+    if may_be_undone(program, edge.value, crossing) or _mistakes_type_for_object(program, edge, below):
+        return None
+    decided = crossing.decided.union(*(conditions.decisions.along(each.trail) for each in below.edges))
+    settings, shown = [], None
+    for setting in below.settings:
+        given = crossing.assumptions(setting.world)._replace(decided=decided)
+        way = edge.trail and _open_way(program, below, edge, given)
+        if edge.trail and not way:
+            continue
+        whole: Decided = decided.union(conditions.decisions.along(way))
+        if edge.holder is not None or crossing.is_possible(setting.world, whole):
+            settings.append(setting)
+            shown = shown or way
+    edges = (edge._replace(trail=shown), *below.edges)
+    return dataclasses.replace(below, edges=edges, settings=settings) if settings else None
+
+
+def _open_way(program: Program, below: Sent, edge: Edge, given: Assumptions) -> Trail | None:
+    crossing, conditions, order = below.crossing, program.conditions, program.order
+
+    def is_open(hop: Trail) -> bool:
+        if not conditions.allows_hop(hop, given, crossing.moments) or conditions.filters_out(edge.value, hop):
+            return False
+        if hop.hop is not Hop.OVERRIDDEN and order.never_runs(hop.node, hop.frame):
+            return False
+        return below.payload.returned or not is_write(hop) or order.may_precede(hop.node, hop.frame, crossing)
+
+    assert edge.trail is not None
+    return edge.trail.way(is_open)
+
+
+def _mistakes_type_for_object(program: Program, edge: Edge, below: Sent) -> bool:
+    """An annotation shows what a class does to all its instances, but not what others have put into this one."""
+    if not edge.trail or all(hop.hop is not Hop.ASSUMED for hop in edge.trail.hops()):
+        return False
+    held = next((each for each in below.edges[:2] if isinstance(each.holder, Instance)), None)
+    if held is None or held.trail is None or not isinstance(held.holder, Instance) or held.holder.call:
+        return False
+    family = [cls.scope for cls in program.flow.classes.ancestors(held.holder.cls)]
+    entries = (hop.frame for hop in held.trail.hops() if hop.hop is Hop.ENTERED and hop.frame.scope.owner in family)
+    return any(frame.call and not any(map(frame.call.site.scope.is_within, family)) for frame in entries)
+
+
+def _is_replaced_for_processes(program: Program, graph: Graph, sent: Sent) -> bool:
+    """A branch puts a thread's queue or lock where another puts a process's, and a branch starts the process.
+
+    The author has plainly paired the two, even where the tests cannot be shown to be one.
+    """
+    last = sent.edges[-1]
+    if not isinstance(last.value, Object) or last.value.type.partition(".")[0] not in ("queue", "threading"):
+        return False
+    twins = (
+        other
+        for other, edges in graph.items()
+        if isinstance(other, Object) and other.type.startswith("multiprocessing.") and other.call.site.guard
+        if other.call.site.scope is last.value.call.site.scope
+        if any(edge.holder == last.holder and edge.label == last.label for edge in edges)
+    )
+    return bool(sent.crossing.decided) and any(twins)
+
+
+def _is_patched(program: Program, sent: Sent) -> bool:
+    """Whether a test replaces a function that the value would have to pass through."""
+    hops = [hop for edge in sent.edges if edge.trail for hop in edge.trail.hops()]
+    site = sent.crossing.site
+    calls = [*(hop.node for hop in hops if hop.hop is Hop.PASSED), *(call.site for call in sent.crossing.frame.calls())]
+    needed = {hop.node.scope.name for hop in hops} | {site.scope.name, *sent.crossing.title.split(".")}
+    return any(name in needed for node in calls for name in _patched_before(program, node))
+
+
+def _patched_before(program: Program, node: Node) -> Iterator[str]:
+    scope, words = node.scope, program.names("patches")
+    patches = [call for read in scope.nodes(Op.ATTR) if read.text == "setattr" for call in calls_of(read)]
+    patches = [call for call in patches if call.order < node.order]
+    patches += [guard.parts[0] for guard in node.guards() if guard.op is Op.WITH]
+    patches += [applied.parts[0] for applied in scope.decorators]
+    for call in patches:
+        if call.op is Op.CALL and call.parts[0].imported_as in words:
+            yield from (part.value.rpartition(".")[2] for part in call.parts[1:3] if isinstance(part.value, str))
