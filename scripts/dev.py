@@ -21,7 +21,7 @@ LINT = [
     ["-m", "ruff", "check", "."],
     ["-m", "ruff", "format", "--check", "."],
     ["-m", "mypy", "--strict", "mplint", "checks"],
-    ["scripts/check_imports.py"],
+    ["-c", "from importlinter.cli import lint_imports_command as main; main()"],
     ["scripts/rules_page.py", "--check"],
     ["-m", "flake8"],
 ]

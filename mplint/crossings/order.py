@@ -149,7 +149,7 @@ class Order:
 
     def _is_entry(self, root: Scope, frame: Frame, crossing: Crossing | None = None) -> bool:
         """Whether the parent may call this, on the frame's object, though nothing is seen to."""
-        if not root.is_function or root.name in (*CONSTRUCTORS, "__enter__", "__len__"):
+        if not root.is_function or root.name in (*CONSTRUCTORS, "__enter__", "__len__", "__new__", "__init_subclass__"):
             return True
         is_workers = crossing is not None and root in self._program.worker_code(crossing).scopes
         if root.name.startswith(("_", "<")) or root.name in _WORKER_METHODS or is_workers:

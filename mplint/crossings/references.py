@@ -13,7 +13,7 @@ from mplint.models.library import Models
 from mplint.syntax.facts import Module, Node, Op
 
 #: The word is called, renamed, extended or assigned; it is not only a type in an annotation.
-_IN_USE = r"{}(?:\s*\(| +as\b)|(?:[=(]|else|or|return) *[\w.]*?\b{}\b|class .*\b{}\b"
+_IN_USE = r"{}(?:\s*\(| +as\b)|(?:[=(]|else|or|return) *[\w.]*?\b{}\b|, *\w[\w.]*\.{}\b|class .*\b{}\b"
 _ANYWHERE = r"{}\b"
 #: A name as long as `DataLoader` is rarely something else, whatever the file imports.
 _DISTINCTIVE = 10

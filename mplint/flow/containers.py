@@ -343,7 +343,7 @@ def _extension(owner: Container, arguments: tuple[Argument, ...], mutation: Node
 
 
 def _has_unknown_key(entry: Node) -> bool:
-    if entry.op is Op.SET_ITEM:
+    if entry.op is Op.SET_ITEM or (entry.op is Op.CALL and entry.parts[0].text == "setdefault" and not entry.users):
         return entry.parts[1].op is not Op.CONST
     return any(user.op is Op.DISPLAY and user.text == "dict" and user.value for user in entry.users)
 

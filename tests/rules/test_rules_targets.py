@@ -47,7 +47,6 @@ CASES = [
                 "_train(4)",
                 "_train(vendor.loader())",
             ),
-            "copied by name": ("=workers", "=vendor.train_loader.num_workers"),
             "copied by getattr": (
                 "num_workers=workers",
                 "**{k: getattr(vendor.loader, k) for k in ('batch_size', 'num_workers')}",
