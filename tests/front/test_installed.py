@@ -86,6 +86,9 @@ def test_a_fresh_install_works(sample, checkout, offline, tmp_path, way):
     assert "lib/tasks.py:2:9: MP101" in run(scripts / "mplint", status=1)
     assert "tasks.py:2:9: MP101" in run(scripts / "flake8", status=1)
     assert "## Bad" in run(scripts / "mplint", "explain", "MP101")
+    assert "lib/tasks.py:2:9: MP101" in run(scripts / "mplint", "explain", "Can't pickle local object ...")
+    assert "## Why it matters" in run(scripts / "mplint", "explain", "MP002")
+    assert "`mplint[server]`" in run(scripts / "mplint", "server", status=2)
     assert "2 fixed" in run(scripts / "mplint", "--fix", "--unsafe-fixes")
     assert run(scripts / "python", "main.py") == "[3, 6]\n"
 
