@@ -14,6 +14,7 @@ from .records import Frame, Record, Sighting
 
 Place = tuple[str, int]
 _COLLECTIVE = re.compile(r"all_|reduce|broadcast|gather|scatter|(monitored_)?barrier|new_group")
+_WORKER_ENTRIES = frozenset({"process._bootstrap", "popen_fork._launch"})
 _HELPER = re.compile(r"(resource_tracker|forkserver) import main")
 
 
@@ -118,8 +119,8 @@ def _calls(thread: Sequence[Frame]) -> list[str]:
 
 
 def _since_start(thread: Sequence[Frame]) -> list[Frame]:
-    """A forked worker has its parent's frames below its own."""
-    return list(itertools.takewhile(lambda frame: _calls([frame]) != ["process._bootstrap"], thread))
+    """A forked worker has its parent's frames below its own. Newer Pythons flush its queues after `_bootstrap`."""
+    return list(itertools.takewhile(lambda frame: _WORKER_ENTRIES.isdisjoint(_calls([frame])), thread))
 
 
 def _wait(main: Sequence[Frame], others: Sequence[Sequence[Frame]], *, in_user_code: bool) -> tuple[State, str]:

@@ -45,7 +45,7 @@ def test_lost_item():
     queue.get()
 
 def test_script():
-    subprocess.run([sys.executable, "unguarded.py"])
+    subprocess.run([sys.executable, "unguarded.py"], check=True)
 
 def test_unrelated(shared_pool):
     assert shared_pool.apply(abs, [-1]) == 2
