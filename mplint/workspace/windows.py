@@ -9,23 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mplint.base.finding import Span
+from mplint.workspace.code_hints import NO_DATA_PATH, SPAWN_WORDS, drive_path, is_setting_for_spawn, provides_for_spawn
 from mplint.workspace.configured import ConfiguredFiles
 from mplint.workspace.documents import mappings
 from mplint.workspace.uses import CONFIG_NAME, Uses
-from mplint.workspace.walk import SHELL_LAUNCHER_SUFFIXES, WINDOWS_LAUNCHER_SUFFIXES
+from mplint.workspace.walk import CONFIG_SUFFIXES, SHELL_LAUNCHER_SUFFIXES, WINDOWS_LAUNCHER_SUFFIXES
 
-_SPAWN_AWARE = (
-    r"""\bfreeze_support\s*\(|\bpersistent_workers["']?\s*[=:](?!\s*[Ff]alse)"""
-    r"""|(?:set_start_method|get_context|multiprocessing_context|start_method)["']?\s*[(=:]\s*"""
-    r"""(?:method\s*=\s*)?["']?spawn\b"""
-)
-_DRIVE_PATH = r"[A-Za-z]:(?:\\{1,2}|/)(?![nt]\b|[sdwSDW][*+?{])[\w$][^\n\"'*?<>|]*"
-# Where a portable program looks for tools, and paths that stand for the reader's own.
-_NO_DATA_PATH = r"(?i)^.:[\\/]+(?:program ?files|programdata|windows\b)|path[\\/_]+to\b|\byour|\bexample|\.(?:exe|dll)$"
-_POSIX_PATH = r"""["']/(?:home|usr|etc|mnt|opt|data|tmp|var|srv|scratch|content|Users)\b"""
-_PLATFORM_TEST = r"(?i)platform|os\.name|windows|win32|\bis_?win|\bos\.sep|\bexists\(|\bis_?dir\("
-_NOT_A_USE = r"\b(?:help|metavar|description|epilog|placeholder|example)\s*=\s*\(?\s*[rRfF]?$"
-_MERE_TEXT = r"\s*(?:assert|raise|print)\b|.*\b(?:re\.\w+|startswith|replace|PureWindowsPath|assert\w+)\("
 _NOT_A_COMMAND = r"(?i)[ \t@]*(?:rem\b|::|#|echo\b|write-(?:host|output)\b|(?:x?copy|del|move|type)\b)"
 _SCRIPT_NAME = r"(?<![\w./\\-])[\w./\\-]+\.pyw?\b"
 _QUOTED_DRIVE = r""":(?<=["'][A-Za-z]:)[\\/]"""
@@ -51,6 +40,7 @@ class WindowsHints:
     def __init__(self, project: ConfiguredFiles) -> None:
         self._project = project
         self._uses = Uses(project)
+        self._for_spawn: dict[Path, bool] = {}
 
     def about(self, path: Path) -> WindowsEvidence | None:
         return self._hints.get(path)
@@ -135,21 +125,7 @@ class WindowsHints:
 
     def _drive_path_in_code(self, path: Path) -> Span | None:
         is_test = re.search(r"(?:^|/)(?:tests?/|test_|conftest)", self._name(path))
-        if is_test:
-            return None
-        code = self._uses.code(path)
-        if re.search(_POSIX_PATH, code):
-            return None
-        for found in re.finditer(rf"""(["'])({_DRIVE_PATH})\1""", code):
-            line_start = code.rfind("\n", 0, found.start()) + 1
-            if not (
-                re.search(_NO_DATA_PATH, found[2])
-                or re.search(_NOT_A_USE, code[max(found.start() - 200, 0) : found.start()])
-                or re.match(_MERE_TEXT, code[line_start : found.start()])
-                or _depends_on_platform(code, line_start)
-            ):
-                return self._project.source(path).span_of(*found.span())
-        return None
+        return None if is_test or self._project.problem(path) else drive_path(self._project.source(path))
 
     def _drive_path_in_config(self, path: Path) -> Span | None:
         if not re.search(rb""":(?<=[\s"'][A-Za-z]:)[\\/]""", self._project.data(path)) or self._project.problem(path):
@@ -164,7 +140,7 @@ class WindowsHints:
                         if (
                             isinstance(node.value, str)
                             and re.match(r"[A-Za-z]:(?:\\+|/)\w", node.value)
-                            and not re.search(_NO_DATA_PATH, node.value)
+                            and not re.search(NO_DATA_PATH, node.value)
                             and not re.search(r"(?i)windows|\bwin(?:32)?\b|example|help", " ".join((*keys, key)))
                         ):
                             start = node.start or max(source.text.find(node.value[:3]), 0)
@@ -176,7 +152,20 @@ class WindowsHints:
         modules = self._uses.modules(script) if script else []
         # A config on the command line replaces the ones that the code names as defaults.
         files = [*modules, *(configs or (config for module in modules for config in self._uses.configs(module)))]
-        return [] if any(re.search(_SPAWN_AWARE, self._uses.code(path)) for path in files) else files
+        return [] if any(map(self._is_for_spawn, files)) else files
+
+    def _is_for_spawn(self, path: Path) -> bool:
+        if path not in self._for_spawn:
+            project = self._project
+            if project.problem(path) or not any(word.encode() in project.data(path) for word in SPAWN_WORDS):
+                self._for_spawn[path] = False
+            elif path.suffix.lower() in CONFIG_SUFFIXES:
+                tables = (table for document in project.configs.documents(path) for _, table in mappings(document))
+                entries = (entry for table in tables for entry in (table.entries or {}).items())
+                self._for_spawn[path] = any(is_setting_for_spawn(key, node.value) for key, node in entries)
+            else:
+                self._for_spawn[path] = provides_for_spawn(project.source(path))
+        return self._for_spawn[path]
 
     def _is_script(self, path: Path) -> bool:
         return path.with_name("__init__.py") not in self._project.listing.code or "__main__" in self._uses.code(path)
@@ -187,19 +176,3 @@ class WindowsHints:
 
     def _name(self, path: Path) -> str:
         return self._project.name_of(path)
-
-
-def _depends_on_platform(code: str, line_start: int) -> bool:
-    """Whether this line, or the head of a block around it, tests the platform."""
-    line = code[line_start:].partition("\n")[0]
-    if re.search(_PLATFORM_TEST, re.sub(_DRIVE_PATH, "", line)):
-        return True
-    indent = len(line) - len(line.lstrip())
-    for above in reversed(code[:line_start].split("\n")):
-        text = above.lstrip()
-        if text and len(above) - len(text) < indent:
-            if re.search(_PLATFORM_TEST, text):
-                return True
-            # The test of an `else` is on its `if`, at the same depth.
-            indent = len(above) - len(text) + text.startswith(("else", "elif"))
-    return False

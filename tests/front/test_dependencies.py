@@ -73,6 +73,7 @@ def test_a_lambda_that_reaches_a_librarys_pool(install, write, found, cli):
     write({"a.py": SENDS_LAMBDA})
     assert found() == ["a.py:4:15 MP102"]
     assert "`Pool.map` (kit/running.py:7)" in cli().out
+    assert "Environment: " in cli().out
     assert found("--no-read-installed") == []
 
 
@@ -116,6 +117,63 @@ def test_a_subclass_answers_for_what_it_inherits(install, write, cli):
     write({"a.py": "import runners\nclass Mine(runners.Runner): ...\ndef main():\n    Mine().run()\n"})
     (finding,) = json.loads(cli("--output-format=json").out)
     assert (finding["code"], Path(finding["filename"]).name) == ("MP104", "a.py")
+
+
+STORE = """\
+import threading
+from torch.utils.data import Dataset
+
+class Names:
+    def __init__(self, table):
+        self.names = table.keys()
+
+class Store:
+    def __init__(self):
+        self.steps = []
+    def select(self):
+        self.steps.append(lambda row: row)
+
+class Catalogue:
+    def __init__(self):
+        self.names = self._names()
+    def _names(self):
+        return Names({})
+
+class Patches(Dataset):
+    def __init__(self):
+        self.lock = threading.Lock()
+    def __getitem__(self, index): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("s = store.Store(); Pool().map(print, [s])", []),
+        ("s = store.Store(); s.select(); Pool().map(print, [s])", ["MP102"]),
+        ("Pool().map(print, [store.Catalogue()])", ["MP104"]),
+        ("store.Patches()", []),
+        ("DataLoader(store.Patches(), num_workers=2)", ["MP104"]),
+    ],
+)
+def test_a_librarys_object_holds_what_the_projects_use_of_it_stores(install, write, found, code, expected):
+    install({"store.py": STORE})
+    imports = "import store\nfrom multiprocessing import Pool\nfrom torch.utils.data import DataLoader"
+    write({"a.py": f"{imports}\ndef main():\n    {code}\n"})
+    assert [row.split()[1] for row in found()] == expected
+
+
+def test_a_package_that_was_not_read_is_unresolved(write, cli):
+    write({"a.py": "import kit, threading\nfrom multiprocessing import Pool\nPool().map(kit.work, [threading.Lock()])"})
+    assert "1 with unresolved values" in cli("crossings").out
+
+
+def test_the_hooks_own_environment_does_not_hide_the_projects(install, write, found, monkeypatch, tmp_path):
+    install(prefix=Path.cwd() / ".venv")
+    install({}, prefix=tmp_path / "py_env-python3")
+    monkeypatch.setenv("PRE_COMMIT", "1")
+    write({"a.py": SENDS_LAMBDA})
+    assert found() == ["a.py:4:15 MP102"]
 
 
 @pytest.mark.parametrize(

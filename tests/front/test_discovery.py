@@ -155,3 +155,17 @@ def test_settings_in_a_member_do_not_cut_the_workspace(write, found, cli, config
     )
     assert found(asked) == ["packages/core/core/__init__.py:2:12 MP102"]
     assert "Not shown" not in cli(asked).out
+
+
+def test_a_copy_of_a_project_imports_from_itself(write, found):
+    script = "import multiprocessing, tasks\ndef run():\n    multiprocessing.Pool().map(tasks.make(), [1])\n"
+    write({".git/HEAD": "", "tasks.py": "def make():\n    return abs\n", "bin/a.py": script})
+    write({"backup/tasks.py": "def make():\n    return lambda n: n\n", "backup/bin/a.py": script})
+    assert found() == ["backup/tasks.py:2:12 MP102"]
+
+
+def test_a_folder_that_is_added_to_the_import_path(write, found):
+    added = "import os, sys\nHOME = os.path.join(\n    __file__, 'third', 'kit')\nif sys: sys.path.insert(0, HOME)\n"
+    uses = "import multiprocessing, tasks\ndef run():\n    multiprocessing.Pool().map(tasks.make(), [1])\n"
+    write({"a.py": added + uses, "third/kit/tasks.py": "def make():\n    return lambda n: n\n"})
+    assert found() == ["third/kit/tasks.py:2:12 MP102"]
