@@ -50,7 +50,9 @@ def test_settings_for_the_run(sample, write, cli):
     assert cli("--output-format=concise").out.count("MP10") == cli("--statistics").out.count("MP10") == 2
     write({"c.yaml": "num_workers: 3\n"})
     assert "+num_workers: 0" in cli("--diff", "--platform=windows").out
-    assert "num_workers" not in cli("--diff", "--platform=windows", "--no-unsafe-fixes").out
+    safe = cli("--diff", "--platform=windows", "--no-unsafe-fixes")
+    assert "num_workers" not in safe.out
+    assert safe.err.startswith("c.yaml:1:14: MP401 is left: unsafe: ")
 
 
 @pytest.mark.parametrize(

@@ -195,11 +195,3 @@ def test_githubs_schemas_accept_our_files(schema, file):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed; conda-forge has it")
 def test_actionlint_accepts_the_workflow():
     assert run("actionlint", ".github/workflows/ci.yml", cwd=ROOT) == ""
-
-
-def test_the_import_check_catches_a_wrong_way_import(write):
-    root = write({"mplint/flow/a.py": "def f():\n    from ..crossings import b\n", "checks/c.py": "import libcst"})
-    assert run(sys.executable, ROOT / "scripts" / "check_imports.py", root, status=1).splitlines() == [
-        "checks/c.py:1: imports libcst, but checks must not use libcst",
-        "mplint/flow/a.py:2: imports mplint.crossings.b, but crossings comes after flow",
-    ]

@@ -137,6 +137,7 @@ async def test_actions_and_hover(sample, editor, script, python):
     assert elsewhere is None
 
 
+@pytest.mark.slow
 @pytest.mark.asyncio
 async def test_a_plain_client_with_utf8_positions_and_no_folder(sample, editor, script):
     await editor.start(

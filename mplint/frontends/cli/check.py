@@ -215,6 +215,9 @@ def _print_diff(plans: list[FixPlan], report: Report, options: argparse.Namespac
     hidden = sum(finding.fix is not None and not report.is_fixable(finding) for finding in report.findings)
     more = f" ({hidden} more with `--unsafe-fixes`)" if hidden else ""
     if not report.quiet:
+        for finding in report.findings:
+            why = f"unsafe: {finding.fix.message}" if finding.fix else finding.no_fix_reason or "this rule has no fix"
+            console.note(f"{place(finding.span)}: {finding.code} is left: {printable(why)}\n")
         console.note(f"Would fix {counted(report.fixed, 'problem')}{more}.\n")
     return bool(diff)
 
