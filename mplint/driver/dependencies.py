@@ -37,7 +37,10 @@ class _Memory:
     readable: list[str] = field(default_factory=list)
     #: By file of the project, its checksum and the installed names that it uses.
     uses: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
-    modules: dict[str, InstalledModule] = field(default_factory=dict)
+    #: By name that is used, the modules that it leads to.
+    reach: dict[str, list[str]] = field(default_factory=dict)
+    #: By module, its file, distribution and excerpt.
+    modules: dict[str, tuple[str, str, str]] = field(default_factory=dict)
     releases: dict[str, str] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
 
@@ -59,7 +62,14 @@ def find_dependencies(project: Project, store: Store | None) -> Dependencies:
     warnings = [f"{path}: this installed file was skipped: {cause}" for path, cause in sorted(memory.problems.items())]
     if len(warnings) > _MOST_WARNINGS + 1:
         warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS} more installed files were skipped"]
-    modules = {Path(path): InstalledModule(*module) for path, module in memory.modules.items()}
+    users: dict[str, set[Path]] = {}
+    for user, (_, names) in memory.uses.items():
+        for module in {module for name in names for module in memory.reach.get(name, ())}:
+            users.setdefault(module, set()).add(Path(user))
+    modules = {
+        Path(path): InstalledModule(name, distribution, text, frozenset(users[name]))
+        for name, (path, distribution, text) in memory.modules.items()
+    }
     return Dependencies(environment.prefix, modules, memory.releases, tuple(warnings))
 
 
@@ -95,14 +105,16 @@ class _Reader:
         readable -= _own_packages(project, installation, readable)
         uses = self._uses(sorted(readable), {})
         selection = Selection(installation, readable, registry, self._store)
-        for name in sorted(_names(uses)):
-            selection.add(name)
+        reach = {name: sorted(taken) for name in sorted(_names(uses)) if (taken := selection.add(name))}
         modules = {
-            str(path): InstalledModule(name, installation.distribution(name.partition(".")[0]), text)
-            for name, path, text in selection.excerpts()
+            name: (str(found[0]), installation.distribution(name.partition(".")[0]), found[1])
+            for name in sorted(set[str]().union(*reach.values()))
+            if (found := selection.excerpt(name))
         }
         problems = {str(path): cause for path, cause in installation.problems.items()}
-        return _Memory(installation.consulted, sorted(readable), uses, modules, installation.releases(), problems)
+        return _Memory(
+            installation.consulted, sorted(readable), uses, reach, modules, installation.releases(), problems
+        )
 
     def _uses(self, readable: list[str], known: dict[str, tuple[int, list[str]]]) -> dict[str, tuple[int, list[str]]]:
         from mplint.workspace.imported import imported_names

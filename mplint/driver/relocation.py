@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from mplint.base.finding import Finding, Span, Step
 from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program
+from mplint.driver.switches import is_switched_off
 from mplint.flow.values import Caller, Frame, Instance
 from mplint.syntax.facts import Node, Op, Scope
 
@@ -29,7 +30,7 @@ def relocated(program: Program, code: str, findings: Iterable[Finding]) -> Itera
             nodes = filter(None, map(program.code.installed_nodes.get, spans))
             if all(is_run(node.scope) for node in nodes):
                 placed = _moved(program, code, finding) if finding.span.path in installed else [finding]
-                yield from (_with_versions(program, one) for one in placed)
+                yield from (_with_versions(program, one) for one in placed if not _is_off(program, finding, one.span))
 
 
 def _is_loaded(program: Program, finding: Finding) -> bool:
@@ -40,6 +41,12 @@ def _is_loaded(program: Program, finding: Finding) -> bool:
     return not is_presumed or any(
         value.cls.scope.module.path not in program.code.project.installed for value in datasets
     )
+
+
+def _is_off(program: Program, finding: Finding, place: Span) -> bool:
+    _, crossing = program.traces.made_from[finding]
+    user = program.code.module(place.path) if place.path in program.code.project.listing.code else None
+    return bool(crossing and user and is_switched_off(program, crossing, user))
 
 
 def _is_run(program: Program, scope: Scope) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,24 +54,29 @@ class Selection:
         # Workers that start afresh and take any function, as joblib's do, ask nothing of a library's caller.
         demanding = (b for b in registry.boundaries if (b.method, b.serializer) != ("fresh", "cloudpickle"))
         self._starters = {name for boundary in demanding for name in boundary.of or boundary.call}
+        self._taken: dict[Name, set[str]] = {}
         #: By module, the definitions to keep.
         self._chosen: dict[str, set[str]] = {}
 
-    def add(self, dotted: str) -> None:
-        """Choose what matters of a name that the project uses."""
-        through: set[str] = set()
-        for root in self._resolve(dotted, through):
-            if isinstance(root, Name) and (wanted := self._wanted(root)):
-                self._choose(wanted, through)
+    def add(self, dotted: str) -> set[str]:
+        """Choose what matters of a name that the project uses. Gives the modules that this takes."""
+        modules: set[str] = set()
+        for root in self._resolve(dotted, through := set[str]()):
+            if isinstance(root, Name):
+                if root not in self._taken:
+                    self._taken[root] = self._choose(self._wanted(root))
+                modules |= self._taken[root]
+        for module in (modules := modules and modules | through):
+            self._chosen.setdefault(module, set())
+        return {module.rsplit(".", up)[0] for module in modules for up in range(module.count(".") + 1)}
 
-    def excerpts(self) -> Iterator[tuple[str, Path, str]]:
-        """The name, file and text of each module with something chosen, and of the packages around them."""
-        packages = {module.rsplit(".", up)[0] for module in self._chosen for up in range(module.count(".") + 1)}
-        for module in sorted(packages):
-            location = self._installation.locate(module)
-            if location and location.file:
-                read = self._module(module) if module in self._chosen else None
-                yield module, location.file, read[1].excerpt(read[0], self._chosen[module]) if read else ""
+    def excerpt(self, module: str) -> tuple[Path, str] | None:
+        """A package that only holds the chosen modules is empty."""
+        location = self._installation.locate(module)
+        if location is None or location.file is None:
+            return None
+        read = self._module(module) if module in self._chosen else None
+        return location.file, read[1].excerpt(read[0], self._chosen[module]) if read else ""
 
     def _wanted(self, root: Name) -> set[Name]:
         users = self._walk(root, "uses", MAX_STEPS)
@@ -107,17 +112,17 @@ class Selection:
             level = following
         return users
 
-    def _choose(self, names: set[Name], through: set[str]) -> None:
-        for module in through:
-            self._chosen.setdefault(module, set())
+    def _choose(self, names: set[Name]) -> set[str]:
+        """With all that they need. Gives the modules in which they and their imports lie."""
+        modules: set[str] = set()
         pending = list(names)
-        while pending:
-            name = pending.pop()
-            if name.name not in (chosen := self._chosen.setdefault(name.module, set())):
-                chosen.add(name.name)
-                pending += self._linked(name).needs
-            for module in self._linked(name).through:
-                self._chosen.setdefault(module, set())
+        for name in pending:
+            self._chosen.setdefault(name.module, set()).add(name.name)
+            links = self._linked(name)
+            modules |= {name.module, *links.through}
+            pending += set(links.needs) - names
+            names.update(links.needs)
+        return modules
 
     def _linked(self, name: Name) -> _Links:
         if name not in self._links:

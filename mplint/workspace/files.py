@@ -27,6 +27,8 @@ class InstalledModule(NamedTuple):
     distribution: str
     #: The parts that the project leads to, each on its own line.
     text: str
+    #: The files of the project whose imports lead to it.
+    users: frozenset[Path]
 
 
 class Files:

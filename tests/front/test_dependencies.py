@@ -163,6 +163,26 @@ def test_a_librarys_object_holds_what_the_projects_use_of_it_stores(install, wri
     assert [row.split()[1] for row in found()] == expected
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [("{}", ["MP201"]), ("{'parallel': True}", ["MP201"]), ("{'parallel': False}", []), ("dict(parallel=0)", [])],
+)
+def test_an_option_that_turns_a_librarys_workers_off(install, write, found, options, expected):
+    library = """\
+        import multiprocessing
+        class Options:
+            parallel = True
+        def fit(given):
+            options = Options()
+            vars(options).update(given)
+            if fit and options.parallel:
+                multiprocessing.Pool().map(abs, [1])
+    """
+    install({"fitting.py": library})
+    write({"a.py": f"import fitting\nfitting.fit({options})\n"})
+    assert [row.split()[1] for row in found()] == expected
+
+
 def test_a_package_that_was_not_read_is_unresolved(write, cli):
     write({"a.py": "import kit, threading\nfrom multiprocessing import Pool\nPool().map(kit.work, [threading.Lock()])"})
     assert "1 with unresolved values" in cli("crossings").out
