@@ -10,7 +10,7 @@ from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.domains.members import member_calls
 from mplint.domains.ranks import Gate, Ranks
-from mplint.domains.sequence import branches, calls_eval, is_without_grad
+from mplint.domains.sequence import branches, calls_eval, is_without_grad, within_files_read
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame
 from mplint.syntax.facts import Node, Op
@@ -18,6 +18,13 @@ from mplint.syntax.facts import Node, Op
 #: Calls between the branch and the collective.
 _MAX_CALLS = 4
 _WAYS_PER_CALL = 3
+#: By package, the last names of the modules that hold its collectives.
+_MODULES = {
+    "torch": ("distributed", "distributed_c10d", "comm"),
+    "accelerate": ("accelerate",),
+    "horovod": ("horovod",),
+}
+_TAKEN_FROM = r"MODULE(?:\.utils|\.torch)?(?:\.WORD\(| as (\w+)\b[\s\S]*?\b\1\.WORD\(| import (?:\([^)]*|.*)\bWORD\b)"
 _SAME_AS = {"wait_for_everyone": "barrier", "monitored_barrier": "barrier"}
 
 
@@ -56,8 +63,7 @@ def _answers(other: Lopsided, one: Lopsided, *, is_near: bool) -> bool:
 
 def _collectives(program: Program) -> list[Node]:
     names, index = program.names, program.code.index
-    functions = [name for name in sorted(names("collectives")) if index.files(name.split(".")[-2])]
-    found = [call for name in functions for call in _calls_of(program, name)]
+    found = [call for name in sorted(names("collectives")) for call in _calls_of(program, name)]
     found += member_calls(program, names("collective-methods"))
     for call in member_calls(program, names("syncing-methods"), "sync_dist") if index.files("sync_dist") else ():
         flag = call.keyword("sync_dist")
@@ -66,11 +72,13 @@ def _collectives(program: Program) -> list[Node]:
 
 
 def _calls_of(program: Program, name: str) -> Iterator[Node]:
-    """Words such as `gather` and `reduce` are everywhere, so only files that name their module are read."""
-    index, (*_, package, word) = program.code.index, name.split(".")
-    paths = [path for path in index.files(word) if index.mentions(path, package) or index.mentions(path, "deepspeed")]
-    paths = [path for path in paths if index.mentions(path, name.partition(".")[0]) or package == "distributed"]
-    for module in program.code.each(index.matching(paths, r"(?<!torch\.)(?<!def )\b{}\(", word)):
+    """Words such as `gather` and `reduce` are everywhere, so only files that take them from their module are read."""
+    index, (package, *_, word) = program.code.index, name.split(".")
+    if program.code.modules.is_own_package(package):
+        return
+    paths = [path for path in index.files(word) if any(index.mentions(path, each) for each in _MODULES[package])]
+    pattern = _TAKEN_FROM.replace("MODULE", f"(?:{'|'.join(_MODULES[package])})").replace("WORD", word)
+    for module in program.code.each(index.matching(index.matching(paths, r"(?<!torch\.)\b{}\(", word), pattern)):
         reads = [*module.named(word, Op.ATTR), *module.named(word, Op.NAME)]
         yield from (call for read in reads for call in calls_of(read) if program.is_call_of(call, None, name))
 
@@ -93,7 +101,7 @@ def _lopsided(program: Program, ranks: Ranks, collective: Node) -> Iterator[Lops
 
 
 def _callers(program: Program, frame: Frame) -> list[Node]:
-    with program.flow.solver.glancing() if program.flow.search.is_large else program.flow.search.essential():
+    with within_files_read(program):
         calls = program.order.calls_into(frame) if frame.scope.is_function else []
     return list(dict.fromkeys(call.site for call in calls if call.by is Caller.CODE))
 

@@ -10,7 +10,7 @@ from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program, mentions
 from mplint.crossings.worlds import Setting
 from mplint.domains.sequence import branches, operands
-from mplint.flow.values import HIDDEN, MISSING, UNKNOWN, Constant, Container, Instance, Trail, Value, creation
+from mplint.flow.values import HIDDEN, MISSING, UNKNOWN, Constant, Container, Instance, Trail, Value, Values, creation
 from mplint.models.objects import locate_argument
 from mplint.syntax.facts import Node, Op
 
@@ -97,6 +97,11 @@ def _may_pass(program: Program, loader: Crossing, name: str) -> bool:
     return _written(program, loader, name) is not None or (is_unpacked and bool(program.code.index.files(name)))
 
 
+def _values(program: Program, loader: Crossing, name: str) -> Values:
+    assert loader.use.subject is not None
+    return program.objects.argument(loader.use.subject, name)
+
+
 def _written(program: Program, loader: Crossing, name: str) -> Node | None:
     assert loader.use.subject is not None
     argument = locate_argument(loader.use.call, program.objects.model(loader.use.subject).params, name)
@@ -125,9 +130,16 @@ def _in_frame(
     settings, is_open, is_certain = [], False, True
     for world in program.worlds:
         given = Assumptions(world)
-        cause = _side(program, loader, conflict.cause, given, _causes(program, conflict.cause, given))
-        option = cause.trails and _side(program, loader, conflict.option, given, _refused(program, conflict, given))
-        if not option or not option.trails:
+        verdicts = {
+            conflict.option: _refused(program, conflict, given),
+            conflict.cause: _causes(program, conflict.cause, given),
+        }
+        if not all(
+            any(any(judge(value)) for value in _values(program, loader, name)) for name, judge in verdicts.items()
+        ):
+            continue
+        option, cause = (_side(program, loader, name, given, judge) for name, judge in verdicts.items())
+        if not (option.trails and cause.trails):
             continue
         # With one of the two certain, no pairing of branches can keep them apart.
         unsure = [name for name, side in ((conflict.cause, cause), (conflict.option, option)) if not side.is_certain]
@@ -143,8 +155,7 @@ def _in_frame(
 def _side(
     program: Program, loader: Crossing, name: str, given: Assumptions, verdicts: Callable[[Value], list[bool]]
 ) -> _Side:
-    assert loader.use.subject is not None
-    values = program.objects.argument(loader.use.subject, name)
+    values = _values(program, loader, name)
     trails, is_certain = [], True
     for value, trail in values.items():
         if program.conditions.allows_trail(trail, given, [loader.site]):
@@ -193,8 +204,7 @@ def _is_plain_stream(program: Program, dataset: Instance) -> bool:
 
 def _is_tested(program: Program, loader: Crossing, name: str) -> bool:
     """Whether a branch on the way to the loader may rule out some of this option's values."""
-    assert loader.use.subject is not None
-    trails = program.objects.argument(loader.use.subject, name).values()
+    trails = _values(program, loader, name).values()
     hops = [hop for trail in trails if trail for hop in trail.hops()]
     spellings = {hop.node.dotted for hop in hops}
     spellings |= {part.dotted for hop in hops for guard in branches(hop.node) for part in _variables(guard.parts[0])}

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
+from mplint.crossings.order import Ancestry, exclude_each_other
 from mplint.crossings.program import Program, mentions
+from mplint.crossings.running import Running
 from mplint.domains.sequence import ancestry_of, branches, meetings
 from mplint.domains.writes import changes_through, fillings, is_augmented
-from mplint.flow.classes import self_class
+from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.uses import attribute_nodes
 from mplint.flow.values import Call, Caller, Container, Frame, Gap, Hop, Instance, Trail, creation
 from mplint.syntax.facts import Module, Node, Op
 
-_CONSTRUCTORS = ("__init__", "__post_init__")
+_LATER_DEPTH = 2
 _FILLABLE = ("list", "dict", "set", "deque", "defaultdict")
 #: They look at an object without caring what is in it.
 _INDIFFERENT = ("isinstance", "id", "type", "hasattr")
@@ -39,7 +42,7 @@ class LostWrites:
     def __iter__(self) -> Iterator[LostWrite]:
         for frame in self._code.frames:
             scope = frame.scope
-            if scope.name in _CONSTRUCTORS:
+            if scope.name in CONSTRUCTORS:
                 continue
             candidates = [(bind, bind, self._reads_of_global(bind)) for bind in scope.nodes(Op.BIND) if bind.value]
             for store in scope.nodes(Op.STORE):
@@ -55,20 +58,22 @@ class LostWrites:
 
     def _reads_of_global(self, write: Node) -> Iterator[Node]:
         module, name = write.module, write.text
+        own = [bind for bind in module.global_bindings(name) if bind.scope not in self._code.scopes]
+        if not own or not all(
+            _is_placeholder(bind.parts[0]) or (is_augmented(write) and not bind.value) for bind in own
+        ):
+            return
         reads = [read for read in module.named(name, Op.NAME) if not any(p.scope.is_function for p in read.parts)]
+        yield from filter(self._is_later, reads)
         for other in self._parent_modules():
-            on_module = (read for read in other.named(name, Op.ATTR) if other is not module)
-            reads += [read for read in on_module if _passes(self._flow.values(read).values(), module, name)]
-        if later := list(filter(self._is_later, reads)):
-            own = [bind for bind in module.global_bindings(name) if bind.scope not in self._code.scopes]
-            if own and all(_is_placeholder(bind.parts[0]) or is_augmented(write) for bind in own):
-                yield from (read for read in later if all(_is_placeholder(b.parts[0]) for b in own if b.value))
+            on_module = (read for read in other.named(name, Op.ATTR) if other is not module and self._is_later(read))
+            yield from (read for read in on_module if _passes(self._flow.values(read).values(), module, name))
 
     def _reads_of_attribute(self, write: Node, frame: Frame) -> Iterator[Node]:
         flow, name = self._flow, write.text
         modules = dict.fromkeys([write.module, *self._parent_modules()])
         reads = [read for module in modules for read in attribute_nodes(module, name) if read.op is Op.ATTR]
-        reads = [read for read in reads if read.scope not in self._code.scopes and read.scope.name not in _CONSTRUCTORS]
+        reads = [read for read in reads if read.scope not in self._code.scopes and read.scope.name not in CONSTRUCTORS]
         for owner in flow.values(write.parts[0], frame) if reads else ():
             if not isinstance(owner, Instance) or not self._is_parents(owner.call):
                 continue
@@ -81,7 +86,8 @@ class LostWrites:
 
     def _is_on(self, read: Node, owner: Instance) -> bool:
         flow = self._flow
-        frames = flow.callers.invocations(flow.frames.open(read.scope)) if self_class(read.parts[0]) else [None]
+        called = [frame for frame in self._later_code.frames if frame.scope is read.scope]
+        frames = called or [flow.classes.frame_near(read.scope, self._crossing.frame)]
         return any(
             isinstance(value, Instance) and flow.attributes.is_same_object(owner, value)
             for frame in frames
@@ -99,8 +105,9 @@ class LostWrites:
             if isinstance(value, Gap) or (isinstance(value, Container) and value.kind in _FILLABLE):
                 uses = [(held, user) for held, user in flow.uses.of(made.site) if held.scope not in self._code.scopes]
                 uses = [(held, user) for held, user in uses if self._is_made_at(held, made.site)]
-                if not any(self._fills(held) for held, _ in uses):
-                    yield from (held for held, user in uses if self._looks(held, user, write) and self._is_later(held))
+                reads = [held for held, user in uses if self._is_later(held) and self._looks(held, user, write)]
+                if reads and not any(self._fills(held) for held, _ in uses):
+                    yield from reads
 
     def _array(self, trail: Trail | None) -> Call | None:
         made = next((hop for hop in (trail.hops() if trail else ()) if hop.hop is Hop.MADE), None)
@@ -140,21 +147,41 @@ class LostWrites:
         return not any(call.by is Caller.WORKER for call in made.frame.calls())
 
     def _parent_modules(self) -> list[Module]:
-        ancestries = self._program.order.ancestries(self._crossing)
-        return list({scope.module: None for ancestry in ancestries for scope in ancestry.sites})
+        return list({scope.module: None for ancestry in self._starts for scope in ancestry.sites})
 
     def _meetings(self, node: Node) -> list[tuple[Node, Node]]:
         own = ancestry_of(self._program, node)
-        return [pair for start in self._program.order.ancestries(self._crossing) for pair in meetings(start, own)]
+        return [pair for start in self._starts for pair in meetings(start, own)]
 
     def _is_later(self, read: Node) -> bool:
         if read.scope in self._code.scopes:
             return False
-        return any(start.order < site.order for start, site in self._meetings(read))
+        return self._follows_start(read) or read.scope in self._later_code.scopes
+
+    def _follows_start(self, node: Node) -> bool:
+        starts = (start for each in self._starts for start in each.sites.get(node.scope, ()))
+        return any(start.order < node.order and not exclude_each_other(start, node) for start in starts)
+
+    @functools.cached_property
+    def _starts(self) -> list[Ancestry]:
+        return self._program.order.ancestries(self._crossing)
+
+    @functools.cached_property
+    def _later_code(self) -> Running:
+        """The functions that the parent calls once the workers have started."""
+        frames = {frame: None for each in self._starts for sites in each.sites.values() for frame in sites.values()}
+        sites = [(site, f) for f in frames for op in (Op.CALL, Op.ATTR) for site in f.scope.nodes(op)]
+        defines = self._program.code.index.defines
+        later = [
+            (s, f) for s, f in sites if defines((s.parts[0] if s.op is Op.CALL else s).text) and self._follows_start(s)
+        ]
+        with self._flow.solver.glancing():
+            entered = [inner for site, frame in later for inner in self._flow.calls.callees(site, frame)]
+        return Running(self._flow, [f for f in entered if f.call and f.call.by is not Caller.WORKER], _LATER_DEPTH)
 
     def _is_with_crossing(self, node: Node) -> bool:
         """Whether the run that makes the crossing may get here too. Only a branch can show that it does not."""
-        own, starts = ancestry_of(self._program, node), self._program.order.ancestries(self._crossing)
+        own, starts = ancestry_of(self._program, node), self._starts
         return bool(self._meetings(node)) or not any(scope in start.sites for start in starts for scope in own.sites)
 
     def _runs_in_parent(self, write: Node) -> bool:

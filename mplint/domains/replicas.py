@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mplint.crossings.program import Program, mentions
 from mplint.domains.members import member_calls
-from mplint.domains.sequence import ancestry_of, branches, calls_eval, is_without_grad, meetings
+from mplint.domains.sequence import ancestry_of, branches, is_for_learning, is_without_grad, meetings, within_files_read
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Hop, Object, Trail
 from mplint.syntax.facts import Node, Op
@@ -30,18 +30,21 @@ class Replicas:
         self._flow = program.flow
         self._backwards: dict[Node, list[Node]] = {}
 
-    def bypasses(self) -> Iterator[Bypass]:
+    def bypasses(self) -> list[Bypass]:
         if not any(map(self._program.code.index.files, self._program.names("backpropagates"))):
-            return
-        for wrapper, wrapping in self._wrappers.items():
-            first: dict[Node, Node] = {}
-            for call in sorted(
-                {*self._through_inner(wrapper), *self._through_original(wrapper)}, key=lambda n: n.place
-            ):
-                for backward in filter(_is_for_learning, self._reached_from(call)):
-                    if backward not in first and not self._is_synchronised(wrapper, call, backward):
-                        first[backward] = call
-            yield from (Bypass(call, wrapping, backward) for backward, call in first.items())
+            return []
+        wrappers = self._wrappers
+        with within_files_read(self._program):
+            return [bypass for wrapper in wrappers for bypass in self._bypasses_of(wrapper)]
+
+    def _bypasses_of(self, wrapper: Node) -> Iterator[Bypass]:
+        """The first for each call of `backward`."""
+        first: dict[Node, Node] = {}
+        for call in sorted({*self._through_inner(wrapper), *self._through_original(wrapper)}, key=lambda n: n.place):
+            for backward in filter(is_for_learning, self._reached_from(call)):
+                if backward not in first and not self._is_synchronised(wrapper, call, backward):
+                    first[backward] = call
+        return (Bypass(call, self._wrappers[wrapper], backward) for backward, call in first.items())
 
     @functools.cached_property
     def _wrappers(self) -> dict[Node, Node]:
@@ -59,6 +62,8 @@ class Replicas:
             is_unwrapping = user.op is Op.CALL and user.parts[0].text in self._program.names("unwraps-model")
             if (is_unwrapping or (user.op is Op.ATTR and user.text == "module")) and self._holds(holder, wrapper):
                 for inner, call in self._runs_of(user):
+                    if not self._reached_from(call):
+                        continue
                     if inner is user or (_came_by(self._trails(inner), user) and not self._is_wrapped(inner)):
                         yield call
 
@@ -199,11 +204,6 @@ class Replicas:
                     position = flow.arguments.position(param, frame)
                     if param.text == keyword or (not keyword and position == call.parts.index(argument, 1) - 1):
                         yield param
-
-
-def _is_for_learning(backward: Node) -> bool:
-    """In evaluation, gradients serve a saliency map or an attack, and each rank wants its own."""
-    return not calls_eval(backward.scope) or any(read.text == "step" for read in backward.scope.nodes(Op.ATTR))
 
 
 def _tests_on(trail: Trail | None) -> Iterator[tuple[Node, Op]]:

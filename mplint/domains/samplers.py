@@ -9,7 +9,15 @@ from mplint.crossings.conditions import Assumptions, Vague
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
-from mplint.domains.sequence import ancestry_of, calls_eval, counts_rounds, is_without_grad, item_of, loops_around
+from mplint.domains.sequence import (
+    ancestry_of,
+    calls_eval,
+    counts_rounds,
+    is_for_learning,
+    is_without_grad,
+    item_of,
+    loops_around,
+)
 from mplint.flow.frames import may_be_same
 from mplint.flow.values import Caller, Constant, Frame, Gap, Instance, Member, Object, Trail, Value, Values, add
 from mplint.syntax.facts import Node, Op
@@ -144,8 +152,8 @@ def _is_in_step(program: Program, taker: Node, frame: Frame) -> bool:
     calls = [call for call in scope.nodes(Op.CALL) if not loops or loops[0] in call.guards()]
     if is_without_grad(program, taker):
         return False
-    if any(call.parts[0].text in steps for call in calls):
-        return True
+    if own := [call for call in calls if call.parts[0].text in steps]:
+        return is_for_learning(own[0])
     entered = [inner for call in calls for inner in program.flow.calls.callees(call, frame) or _by_name(program, call)]
     return any(Running(program.flow, entered, _STEP_DEPTH).method_calls(*steps))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 from mplint.crossings.order import Ancestry, exclude_each_other
@@ -64,3 +65,14 @@ def is_without_grad(program: Program, node: Node) -> bool:
 
 def calls_eval(scope: Scope) -> bool:
     return any(read.text == "eval" for read in scope.nodes(Op.ATTR))
+
+
+def is_for_learning(backward: Node) -> bool:
+    """Gradients that only serve a saliency map, a score or an attack lead to no step of an optimiser."""
+    words = {read.text for read in backward.scope.nodes(Op.ATTR)}
+    return "step" in words or words.isdisjoint(("eval", "grad"))
+
+
+def within_files_read(program: Program) -> contextlib.AbstractContextManager[None]:
+    """In a large project, what is asked under this opens no new file."""
+    return program.flow.solver.glancing() if program.flow.search.is_large else contextlib.nullcontext()

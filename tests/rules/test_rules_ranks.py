@@ -116,6 +116,7 @@ CASES = [
             "told in the pass": ("    for step,", "    loader.sampler.set_epoch(model.epoch)\n    for step,"),
             "no shuffle": ("DistributedSampler(rows)", "DistributedSampler(rows, shuffle=False)"),
             "validation": (TELL, "score(model, loader)\n"),
+            "gradients as a score": ("model(batch).backward()", "model(batch).backward()\n        print(batch.grad)"),
             "one pass": ("for epoch in range(10):", "if rows:"),
             "made each round": (TELL, "run_pass(model, build(rows[epoch]))\n"),
             "accelerate tells it": (
