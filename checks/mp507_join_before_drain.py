@@ -3,7 +3,8 @@
 ## Why it fails
 A queue's items wait in a pipe, which holds 64 KiB on Linux and macOS and 8 KiB on Windows. A process does not exit
 until all that it has put is in the pipe. If the parent joins it first and reads afterwards, each waits for the other.
-The program works on small inputs and hangs on large ones.
+The program works on small inputs and hangs on large ones. The same goes for a `Pipe`, and for
+`torch.multiprocessing.spawn`, which joins by itself.
 
 ## Not reported
 Items that are few and small, or whose size cannot be traced; `join` with a timeout; a `Manager`'s queue; queues that
@@ -26,7 +27,7 @@ def check(program: Program) -> Iterator[Finding]:
         if settings := program.where_run(process, put, frame):
             yield traces.finding(
                 join,
-                f"this joins {traces.name(process)} before its queue is read, and hangs once what it puts "
+                f"this waits for {traces.name(process)} before its queue is read, and hangs once what it puts "
                 f"({traces.place(put)}) outgrows the pipe",
                 advice="get every item first, then join",
                 crossing=process,

@@ -13,7 +13,7 @@ from mplint.crossings.running import Running
 from mplint.domains.sequence import ancestry_of, branches, meetings
 from mplint.domains.writes import changes_through, fillings, is_augmented
 from mplint.flow.attributes import CONSTRUCTORS
-from mplint.flow.uses import attribute_nodes
+from mplint.flow.uses import attribute_nodes, calls_of
 from mplint.flow.values import Call, Caller, Container, Frame, Gap, Hop, Instance, Trail, creation
 from mplint.syntax.facts import Module, Node, Op
 
@@ -99,15 +99,25 @@ class LostWrites:
         with flow.solver.glancing():
             values = flow.values(holder, frame)
         for value, trail in values.items():
-            made = creation(value) if isinstance(value, Container) else self._array(trail)
-            if made is None or not self._is_parents(made) or not _starts_blank(made.site):
+            is_counter = "collections.Counter" in self._program.objects.types(value)
+            is_fillable = is_counter or (isinstance(value, Container) and value.kind in _FILLABLE)
+            made = creation(value) if is_fillable else self._array(trail) if isinstance(value, Gap) else None
+            if made is None or not self._is_parents(made):
                 continue
-            if isinstance(value, Gap) or (isinstance(value, Container) and value.kind in _FILLABLE):
-                uses = [(held, user) for held, user in flow.uses.of(made.site) if held.scope not in self._code.scopes]
-                uses = [(held, user) for held, user in uses if self._is_made_at(held, made.site)]
-                reads = [held for held, user in uses if self._is_later(held) and self._looks(held, user, write)]
-                if reads and not any(self._fills(held) for held, _ in uses):
+            key = None if _starts_blank(made.site) else _new_key(write, made.site)
+            if key is not None or _starts_blank(made.site):
+                holders = [held for held in self._holders(made.site, trail) if self._is_made_at(held, made.site)]
+                reads = [held for held in holders if self._is_later(held) and self._looks(held, write, key)]
+                if reads and not any(map(self._fills, holders)):
                     yield from reads
+
+    def _holders(self, made: Node, trail: Trail | None) -> list[Node]:
+        """The expressions outside the worker's code that may give the container."""
+        found = [holder for holder, _ in self._flow.uses.of(made)]
+        for hop in trail.hops() if trail else ():
+            if hop.hop in (Hop.BOUND, Hop.STORED):
+                found += hop.node.module.named(hop.node.text, Op.NAME if hop.hop is Hop.BOUND else Op.ATTR)
+        return [holder for holder in dict.fromkeys(found) if holder.scope not in self._code.scopes]
 
     def _array(self, trail: Trail | None) -> Call | None:
         made = next((hop for hop in (trail.hops() if trail else ()) if hop.hop is Hop.MADE), None)
@@ -125,18 +135,22 @@ class LostWrites:
         """Whether the parent puts things in it, which explains why it reads it."""
         changes = (change for change in changes_through(holder) if change.parts[0].text != "clear")
         return any(self._is_with_crossing(change) or not change.scope.is_function for change in changes) or any(
-            user.op is Op.ATTR and user.text in ("append", "extend", "update") and not _is_called(user)
+            user.op is Op.ATTR and user.text in ("append", "extend", "update") and not calls_of(user)
             for user in holder.users
         )
 
-    def _looks(self, holder: Node, user: Node, write: Node) -> bool:
-        if any(changes_through(holder)) or user.op in (Op.STORE, Op.SET_ITEM):
+    def _looks(self, holder: Node, write: Node, key: object) -> bool:
+        """Whether the expression is there for the container's content; with a key, for that entry."""
+        if any(changes_through(holder)) or not holder.users:
             return False
+        user = holder.users[0]
+        if key is not None:
+            reads = calls_of(user) if user.op is Op.ATTR and user.text == "get" else [user]
+            return any(read.op in (Op.ITEM, Op.CALL) and _constant(read.parts[1:2]) == key for read in reads)
         if user.op is Op.ITEM and write.op is Op.SET_ITEM and write.parts[0].op is not Op.ITEM:
-            keys = [key.value for key in (user.parts[1], write.parts[1]) if key.op is Op.CONST]
-            return len(set(keys)) < 2
+            return len({_constant(each.parts[1:2]) for each in (user, write)} - {None}) < 2
         if user.op is not Op.CALL:
-            return True
+            return user.op not in (Op.STORE, Op.SET_ITEM, Op.BIND, Op.DISPLAY) or _is_returned(user)
         frame = self._flow.frames.open(user.scope)
         is_passed_on = self._flow.calls.callees(user, frame) or self._program.discovery.at(user, frame)
         return not is_passed_on and user.parts[0].text not in (*_INDIFFERENT, "partial")
@@ -210,12 +224,25 @@ def _starts_blank(made: Node) -> bool:
     if made.op is Op.DISPLAY:
         return all(map(_is_placeholder, made.parts[1::2] if made.text == "dict" else made.parts))
     name = made.parts[0].text if made.op is Op.CALL else ""
-    is_empty = name in (*_FILLABLE, "OrderedDict") and not made.positional()
+    is_empty = name in (*_FILLABLE, "OrderedDict", "Counter") and not made.positional()
     return is_empty or name == "defaultdict" or name.startswith(("zeros", "empty", "full", "ones"))
 
 
-def _is_called(read: Node) -> bool:
-    return any(user.op is Op.CALL and user.parts[0] is read for user in read.users)
+def _constant(nodes: list[Node]) -> object:
+    return next((node.value for node in nodes if node.op is Op.CONST), None)
+
+
+def _new_key(write: Node, made: Node) -> object:
+    """The constant key that the write adds to a dict which is written out without it."""
+    if write.op is not Op.SET_ITEM or write.parts[0].op is Op.ITEM or (made.op, made.text) != (Op.DISPLAY, "dict"):
+        return None
+    key, entries = _constant(write.parts[1:2]), zip(made.parts[::2], made.parts[1::2], strict=True)
+    is_new = all(name.op is Op.CONST and (name.value != key or _is_placeholder(value)) for name, value in entries)
+    return key if is_new else None
+
+
+def _is_returned(node: Node) -> bool:
+    return any(user.op is Op.RETURN for user in node.users)
 
 
 def _passes(trails: Iterable[Trail | None], module: Module, name: str) -> bool:

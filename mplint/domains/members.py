@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from mplint.crossings.program import Program
 from mplint.flow.uses import calls_of
@@ -12,6 +13,8 @@ from mplint.syntax.facts import Node, Op
 _TRAINER, _MODULE, _CALLBACK = "lightning.Trainer", "lightning.LightningModule", "lightning.Callback"
 #: What Lightning passes to each hook of a callback, after `self`.
 _HOOK_ARGUMENTS = (_TRAINER, _MODULE)
+_MADE_BY_THE_PROJECT = ("accelerate.Accelerator", "lightning.Fabric")
+_CALLED = r"(?<!\btorch)\.{}\("
 #: How a package is spelled in a project that uses it.
 _PACKAGES = {"lightning": ("lightning", "pytorch_lightning"), "*": ("accelerate",)}
 
@@ -28,10 +31,23 @@ def member_calls(program: Program, names: Iterable[str], word: str = "") -> Iter
     for method, members in by_method.items():
         packages = [word] if word else [w for n in members for w in _words(n)]
         paths = [path for path in index.files(method) if any(index.mentions(path, w) for w in packages)]
-        for module in program.code.each(index.matching(paths, r"\.{}\(", method)):
+        for module in program.code.each(
+            index.matching([*paths, *_handed_to(program, members, paths)], _CALLED, method)
+        ):
             for read in module.named(method, Op.ATTR):
                 if calls_of(read) and _is_member(program, read, members):
                     yield from calls_of(read)
+
+
+def _handed_to(program: Program, members: list[str], known: list[Path]) -> list[Path]:
+    """The other files that get the framework's object as an argument, and call the member on it."""
+    method, index = members[0].rpartition(".")[2], program.code.index
+    kinds = [kind for kind in _MADE_BY_THE_PROJECT if f"{kind}.{method}" in members]
+    others = [path for path in index.files(method) if path not in known] if kinds else []
+    if program.flow.search.is_large or not index.matching(others, _CALLED, method):
+        return []
+    reads = (read for made in program.references.calls(kinds) for read in program.flow.uses.attributes_of(made, method))
+    return sorted({read.module.path for read in reads}.difference(known))
 
 
 def _words(name: str) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ _PIPE_BYTES = 65_536
 #: The least that a message, and an item inside one, takes in the pipe.
 _MESSAGE_BYTES, _ITEM_BYTES = 9, 2
 _MAX_NESTING = 4
+_PUTS, _GETS = ("put", "put_nowait", "send"), ("get", "get_nowait", "recv")
 _READS_A_FILE = ("read", "readlines", "read_text", "read_bytes")
 
 
@@ -33,23 +34,24 @@ class EarlyJoin(NamedTuple):
 
 def early_joins(program: Program) -> Iterator[EarlyJoin]:
     index = program.code.index
-    if index.files("cancel_join_thread") or not any(index.files(word) for word in ("put", "put_nowait")):
+    if index.files("cancel_join_thread") or not any(index.files(word) for word in (*_PUTS[:2], "Pipe")):
         return
     for process in program.crossings:
-        if program.objects.has(process.use.subject or Gap.UNKNOWN, "process") and process.boundary.runs:
+        is_process = program.objects.has(process.use.subject or Gap.UNKNOWN, "process")
+        if process.boundary.runs and (is_process or _joins_by_itself(program, process)):
             yield from _early_joins(program, process)
 
 
 def _early_joins(program: Program, process: Crossing) -> Iterator[EarlyJoin]:
     code, uses = program.worker_code(process), program.flow.uses
-    for put, frame in code.method_calls("put", "put_nowait"):
+    for put, frame in code.method_calls(*_PUTS):
         for queue in program.flow.values(put.parts[0].parts[0], frame):
             if not isinstance(queue, Object) or queue.type not in program.names("piped-queues") or not put.parts[1:]:
                 continue
             rounds = math.prod(_rounds(program, site, outer) for site, outer in (*code.way_to(frame), (put, frame)))
             if rounds * (_MESSAGE_BYTES + _bytes(program, put.parts[1], frame, 0)) <= _PIPE_BYTES:
                 continue
-            reads = [read for name in ("get", "get_nowait") for read in uses.attributes_of(queue.call.site, name)]
+            reads = [read for name in _GETS for read in uses.attributes_of(queue.call.site, name)]
             gets = [read for read in reads if _may_be(program, read.parts[0], queue.call.site)]
             for join in _joins(program, process) if gets else ():
                 if all(_follows(program, get, join) for get in gets):
@@ -65,8 +67,14 @@ def _may_be(program: Program, node: Node, made: Node, *, surely: bool = False) -
     )
 
 
+def _joins_by_itself(program: Program, process: Crossing) -> bool:
+    return process.api in program.names("passes-rank") and not process.is_given("join")
+
+
 def _joins(program: Program, process: Crossing) -> Iterator[Node]:
     """Those that wait without a limit."""
+    if _joins_by_itself(program, process):
+        yield process.site
     for read in program.flow.uses.attributes_of(process.site, "join"):
         if _may_be(program, read.parts[0], process.site, surely=True):
             yield from (call for call in calls_of(read) if not call.parts[1:])

@@ -12,8 +12,8 @@ from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.crossings.worlds import REIMPORTING, Setting, under
-from mplint.domains.sequence import branches, operands
-from mplint.flow.values import Frame, Hop, Trail
+from mplint.domains.sequence import ancestry_of, branches, operands, parameters_for
+from mplint.flow.values import Caller, Frame, Hop, Trail
 from mplint.syntax.facts import Module, Node, Op
 
 DELETES, TRUNCATES, CREATES, RENAMES = "deletes", "truncates", "creates", "renames"
@@ -106,8 +106,9 @@ def _harm(program: Program, site: Node, step: Node, frame: Frame) -> str:
         return callee.text in words and program.is_call_of(step, frame, *names(key))
 
     def is_path_method(*words: str) -> bool:
-        owners = program.flow.values(callee.parts[0], frame) if callee.op is Op.ATTR and callee.text in words else ()
-        return any("pathlib.Path" in program.objects.types(owner) for owner in owners)
+        if callee.op is not Op.ATTR or callee.text not in words or program.code.index.defines(callee.text):
+            return False
+        return not any(map(program.is_import, program.flow.values(callee.parts[0], frame)))
 
     if is_call_of("differs-each-time"):
         return RENAMES if _is_unseeded(step) else ""
@@ -119,6 +120,8 @@ def _harm(program: Program, site: Node, step: Node, frame: Frame) -> str:
         is_caught = any(guard.op in (Op.TRY, Op.WITH) for node in (site, step) for guard in node.guards())
         is_tolerant = step.keyword("exist_ok") or step.parts[3:] or "**" in step.keywords
         return "" if is_caught or is_tolerant or exists or _is_new_each_time(program, site, step) else CREATES
+    elif is_path_method("write_text", "write_bytes"):
+        harm = TRUNCATES if _is_written_later(program, step) else ""
     elif is_call_of("opens-with-mode") or is_path_method("open") or callee.text == "basicConfig":
         mode = step.keyword("mode") or step.keyword("filemode")
         mode = mode or next(iter(step.positional()[not is_path_method("open") :]), None)
@@ -251,9 +254,9 @@ def _use_as_path(program: Program, crossing: Crossing, site: Node) -> Node | Non
             and not any(hop.hop in (Hop.PASSED, Hop.STORED) for hop in _until(each, bindings))
             for each in hops
         )
-        calls = [node for node in _derived(read) if node.op is Op.CALL] if is_global else []
-        use = next((call for call in calls if _takes_path(program, call)), None)
-        if use and any(other.scope not in code.scopes for other in _later_reads(program, site.module, words)):
+        use = _opening(program, read, frame, _HELPER_DEPTH) if is_global else None
+        later = _later_reads(program, site.module, words) if use else ()
+        if any(other.scope not in code.scopes or ancestry_of(program, other).roots for other in later):
             return use
     return None
 
@@ -262,5 +265,16 @@ def _until(hops: list[Trail], bindings: set[Node]) -> Iterator[Trail]:
     return itertools.takewhile(lambda hop: hop.node not in bindings, hops)
 
 
-def _takes_path(program: Program, call: Node) -> bool:
-    return call.parts[0].text in program.names("takes-path")
+def _opening(program: Program, path: Node, frame: Frame, depth: int) -> Node | None:
+    """The call that takes a path built from this value: here, in the caller, or in a function that gets it."""
+    derived = _derived(path)
+    onwards: list[tuple[Node, Frame]] = []
+    for node in derived:
+        if node.op is Op.CALL and node.parts[0].text in program.names("takes-path"):
+            return node
+        if node.op is Op.RETURN and frame.call and frame.call.by is Caller.CODE:
+            onwards.append((frame.call.site, frame.call.frame))
+        elif node.op is Op.CALL and node is not path and program.code.index.defines(node.parts[0].text):
+            taken = (argument for argument in node.parts[1:] if argument in derived)
+            onwards += [pair for argument in taken for pair in parameters_for(program, argument, node, frame)]
+    return next(filter(None, (_opening(program, *each, depth - 1) for each in onwards if depth)), None)

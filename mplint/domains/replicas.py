@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from mplint.crossings.program import Program, mentions
 from mplint.domains.members import member_calls
-from mplint.domains.sequence import ancestry_of, branches, is_for_learning, is_without_grad, meetings, within_files_read
+from mplint.domains.sequence import (
+    ancestry_of,
+    branches,
+    is_for_learning,
+    is_without_grad,
+    meetings,
+    parameters_for,
+    within_files_read,
+)
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Hop, Object, Trail
 from mplint.syntax.facts import Node, Op
@@ -51,7 +59,8 @@ class Replicas:
         """Each expression that gives a wrapped module, with the call that wraps it."""
         program = self._program
         found = {call: call for call in program.references.calls(program.names("data-parallel"))}
-        if any(map(program.code.index.files, program.names("unwraps-model"))):
+        index = program.code.index
+        if any(map(index.files, program.names("unwraps-model"))) or index.search("module", r"\.{}(?:\.\w+)*\("):
             for call in member_calls(program, program.names("wraps-for-ranks")):
                 found |= dict.fromkeys([user for user in call.users if user.op is Op.ELEMENT] or [call], call)
         return found
@@ -60,6 +69,7 @@ class Replicas:
         """Calls of `wrapper.module`, and of its methods."""
         for holder, user in self._flow.uses.of(wrapper):
             is_unwrapping = user.op is Op.CALL and user.parts[0].text in self._program.names("unwraps-model")
+            is_unwrapping |= user.op is Op.CALL and user.parts[0].text == "getattr" and _names_module(user)
             if (is_unwrapping or (user.op is Op.ATTR and user.text == "module")) and self._holds(holder, wrapper):
                 for inner, call in self._runs_of(user):
                     if not self._reached_from(call):
@@ -72,7 +82,7 @@ class Replicas:
         module = wrapper.keyword("module") or next(iter(wrapper.positional()), None) if wrapper.keywords else None
         while module and module.op is Op.CALL and module.parts[0].text in self._program.names("module-methods"):
             module = module.parts[0].parts[0] if module.parts[0].op is Op.ATTR else None
-        if module is None or not module.dotted or self._wrappers[wrapper].parts[0].text.startswith("prepare"):
+        if module is None or not module.dotted or self._is_frameworks(wrapper):
             return
         if any(user.dotted == module.dotted for user in wrapper.users):
             return  # the name now holds the wrapper
@@ -90,16 +100,19 @@ class Replicas:
         for holder, user in self._flow.uses.of(module):
             if user.op is Op.CALL and user.parts[0] is holder:
                 yield holder, user
-            elif user.op is Op.ATTR and user.text not in passive:
-                yield from ((holder, call) for call in calls_of(user))
+            yield from ((holder, call) for call in _calls_under(user, passive))
+
+    def _is_frameworks(self, wrapper: Node) -> bool:
+        methods = {name.rpartition(".")[2] for name in self._program.names("wraps-for-ranks")}
+        return self._wrappers[wrapper].parts[0].text in methods
 
     def _trails(self, node: Node) -> list[Trail]:
         return list(filter(None, self._flow.values(node).values()))
 
     def _holds(self, holder: Node, wrapper: Node) -> bool:
         values = self._flow.values(holder)
-        if self._wrappers[wrapper].parts[0].text.startswith("prepare"):
-            return True  # the engine takes what accelerate returns for the module itself
+        if self._is_frameworks(wrapper):
+            return True  # the engine takes what a framework returns for the module itself
         return any(isinstance(value, Object) and value.call.site is wrapper for value in values)
 
     def _is_wrapped(self, node: Node) -> bool:
@@ -145,7 +158,7 @@ class Replicas:
 
     def _hands_over(self, call: Node) -> bool:
         """Whether the call gives its arguments to code that cannot be read."""
-        if call.parts[0].text in (*self._program.names("unwraps-model"), "hasattr", "isinstance"):
+        if call.parts[0].text in (*self._program.names("unwraps-model"), "getattr", "hasattr", "isinstance"):
             return False
         return not self._flow.calls.callees(call, self._flow.frames.open(call.scope))
 
@@ -194,16 +207,21 @@ class Replicas:
 
     def _parameters(self, argument: Node, call: Node) -> Iterator[Node]:
         """Where a helper that calls `backward` takes the loss."""
-        flow, steps = self._flow, self._program.names("backpropagates")
-        with flow.solver.glancing():
-            entered = flow.calls.callees(call, flow.frames.open(call.scope))
-        keyword = call.keywords[call.parts.index(argument, 1) - 1]
-        for frame in entered:
+        steps = self._program.names("backpropagates")
+        for param, frame in parameters_for(self._program, argument, call, self._flow.frames.open(call.scope)):
             if any(read.text in steps for read in frame.scope.nodes(Op.ATTR)):
-                for param in frame.scope.params:
-                    position = flow.arguments.position(param, frame)
-                    if param.text == keyword or (not keyword and position == call.parts.index(argument, 1) - 1):
-                        yield param
+                yield param
+
+
+def _names_module(call: Node) -> bool:
+    return [part.value for part in call.parts[2:3]] == ["module"]
+
+
+def _calls_under(read: Node, passive: frozenset[str]) -> Iterator[Node]:
+    """The calls of this attribute, and of the attributes below it."""
+    if read.op is Op.ATTR and read.text not in passive:
+        yield from calls_of(read)
+        yield from (call for user in read.users for call in _calls_under(user, passive))
 
 
 def _tests_on(trail: Trail | None) -> Iterator[tuple[Node, Op]]:

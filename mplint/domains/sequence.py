@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mplint.crossings.order import Ancestry, exclude_each_other
 from mplint.crossings.program import Program, mentions
-from mplint.flow.values import Frame
+from mplint.flow.values import Caller, Frame
 from mplint.syntax.facts import Node, Op, Scope
 
 _COUNTERS = {"range", "trange", "count"}
@@ -76,3 +76,15 @@ def is_for_learning(backward: Node) -> bool:
 def within_files_read(program: Program) -> contextlib.AbstractContextManager[None]:
     """In a large project, what is asked under this opens no new file."""
     return program.flow.solver.glancing() if program.flow.search.is_large else contextlib.nullcontext()
+
+
+def parameters_for(program: Program, argument: Node, call: Node, frame: Frame) -> Iterator[tuple[Node, Frame]]:
+    """The parameter that takes this argument, in each function of the project that the call enters."""
+    flow, index = program.flow, call.parts.index(argument, 1) - 1
+    with flow.solver.glancing():
+        entered = flow.calls.callees(call, frame)
+    for inner in entered:
+        for param in inner.scope.params if inner.call and inner.call.by is Caller.CODE else ():
+            keyword = call.keywords[index]
+            if param.text == keyword or (not keyword and flow.arguments.position(param, inner) == index):
+                yield param, inner

@@ -254,7 +254,7 @@ CASES = [
         """
         import deepspeed
         def main(model):
-            engine, optimizer, _, _ = deepspeed.initialize(model=model)
+            engine, optimizer, _, _ = deepspeed.initialize(model=torch.compile(model))
             if engine.global_rank == 0:
                 engine.save_checkpoint("out")  # expect: MP602
         """,
