@@ -128,7 +128,8 @@ class Code:
         stars = [alias for alias in file_of(variable.scope).imports if alias.name == "*"]
         for target in filter(None, map(self._target, reversed(stars))):
             found = self._member(target, variable.name)
-            if found != variable.name and (not isinstance(found, Variable) or bindings(found)):
+            is_builtin = found == variable.name and hasattr(builtins, variable.name)
+            if not is_builtin and (not isinstance(found, Variable) or bindings(found)):
                 return found
         if hasattr(builtins, variable.name):
             return variable.name

@@ -138,7 +138,7 @@ INHERITED = {
 #: Settings that have no bearing on what a worker computes.
 _FOR_THE_PARENT = """
     torch.backends.* torch.cuda.* torch.distributed.* torch.set_num_* *multiprocess*.set_start_method warnings.*
-    *multiprocess*.freeze_support"""
+    *multiprocess*.freeze_support torch.set_rng_state"""
 
 #: All the calls that change their settings are listed above.
 _WELL_KNOWN = "torch.* torchvision.* numpy.* matplotlib.* cv2.* PIL.* *multiprocess*.* concurrent.*"

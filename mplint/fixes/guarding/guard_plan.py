@@ -249,9 +249,18 @@ class GuardPlan:
         needed = self._closure({}, 0, dict.fromkeys(steps, ""))
         new = [step for step in needed if step not in self.outside]
         if not all(map(self._is_harmless, new)):
-            if any(step.has(ast.Import, ast.ImportFrom) for step in steps) and self._is_declaration(steps[0]):
-                self._note(f"the imports at {place(steps[0].nodes[0])} go under the guard")
-            return False
+            aliases = [part for part in steps[0].parts if isinstance(part, ast.alias) and part.name == "*"]
+            self._note(
+                f"workers miss the names that {place(aliases[0])} imports"
+                if aliases and not _is_optional_import(steps[0])
+                else ""
+            )
+            if not _is_optional_import(steps[0]) or any(step in self._starts for step in new):
+                return False
+            for step in new:
+                self._note(
+                    next((f"each worker runs the imports again, and {f.text}" for f in self._flaws_of(step)), "")
+                )
         self.outside.update(new)
         return True
 
@@ -283,6 +292,10 @@ class GuardPlan:
         is_early = all(other in self.outside for other in self._script.steps[: step.index])
         is_kept = (is_constant and is_fixed) or (is_early and (is_constant or is_logger or is_setting))
         return stands_alone and is_kept and _is_light(step) and not step.effects.of_kind(Kind.SEEDS, Kind.DRAWS)
+
+
+def _is_optional_import(step: Step) -> bool:
+    return isinstance(step.nodes[0], ast.Try) and isinstance(step.nodes[0].body[0], ast.Import | ast.ImportFrom)
 
 
 def _is_light(step: Step) -> bool:

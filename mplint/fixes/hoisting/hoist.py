@@ -21,7 +21,7 @@ from mplint.fixes.hoisting.timing import Timing
 
 #: Stands for the name of a lambda until its definition is known.
 _UNNAMED = "_unnamed_lambda"
-_KEPT_BY_A_MOVE = ("__name__", "__doc__", "__code__", "__defaults__", "__module__")
+_KEPT_BY_A_MOVE = ("__name__", "__doc__", "__code__", "__defaults__", "__module__", "__class__")
 
 
 @dataclass(frozen=True)

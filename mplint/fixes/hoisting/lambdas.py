@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 import libcst as cst
 
 from mplint.fixes.editing import layout
@@ -77,7 +79,22 @@ def _library_equivalent(job: Job, draft: Draft, node: cst.Lambda, uses: Function
         is_passed = isinstance(statement.parent(node), cst.Arg) and not isinstance(body.slice[0].comma, cst.Comma)
         if isinstance(index, cst.Index) and is_constant(index.value) and is_passed and names != ["self"]:
             return f"{draft.spell('operator', 'itemgetter')}({statement.code(index.value)})"
+    if isinstance(body, cst.Call) and names and _only_passes_on(job, draft, body, names):
+        return draft.code(body.func)
     return _as_partial(job, draft, node, names, uses) if isinstance(body, cst.Call) else ""
+
+
+def _only_passes_on(job: Job, draft: Draft, call: cst.Call, names: list[str]) -> bool:
+    """`lambda x: torch.flatten(x)` is that function. Deeper names, such as `numpy.random.rand`, may be methods."""
+    statement = draft.statement
+    if [dotted(item.value) for item in call.args if not item.keyword and not item.star] != names:
+        return False
+    if len(call.args) > len(names) or not isinstance(statement.parent(statement.parent(call)), cst.Arg | cst.Element):
+        return False
+    syntax = job.syntax_at(ast.Call, statement.range(call, parentheses=False)[0])
+    package, _, name = job.code.library_name(syntax.func).partition(".")
+    is_function = package in ("torch", "numpy", "math") and name.isidentifier() and name.islower()
+    return is_function and statement.names.within(call.func)[0].variable.is_global
 
 
 def _as_partial(job: Job, draft: Draft, node: cst.Lambda, names: list[str], uses: FunctionUses) -> str:

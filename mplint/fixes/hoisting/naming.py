@@ -60,7 +60,10 @@ def _action(body: cst.BaseExpression, names: list[str]) -> str:
     match body:
         case cst.Call(args=arguments) if verb := snake_case(last_name(body)):
             words = (string_value(item.value) or "" for item in arguments)
-            word = next((snake_case(word) for word in words if word.isalpha()), "")
+            word = next((snake_case(word) for word in words if word.isalpha() and word[1:]), "")
+            if isinstance(body.func, cst.Attribute) and isinstance(body.func.value, cst.Call):
+                first = snake_case(last_name(body.func.value))
+                return f"{first}_as_{word}" if word else f"{first}_and_{verb}"
             subject = next((name for name in names if len(name) > 2 and name not in verb), "")
             detail = word or ("" if "_" in verb else subject)
             return f"{verb}_{detail}" if detail else f"apply_{verb}" if isinstance(body.func, cst.Name) else verb

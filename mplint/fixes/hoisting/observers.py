@@ -56,7 +56,9 @@ class FunctionUses:
             name = self._job.code.library_name(call.func) if call else ""
             if isinstance(user, ast.Attribute) and user.attr != "__call__":
                 found.append((user.attr, user))
-            elif call and (library.matches(name, _INSPECTS) or _asks_if_function(name, call)):
+            elif call and _asks_if_function(name, call):
+                found.append(("__class__", call))
+            elif call and library.matches(name, _INSPECTS):
                 named = call.args[1] if name.endswith("attr") and call.args[1:] else None
                 found.append((str(named.value) if isinstance(named, ast.Constant) else "", call))
         return [(attribute, node) for attribute, node in found if attribute != "__call__"]
@@ -147,6 +149,7 @@ def class_risks(job: Job, draft: Draft, node: cst.ClassDef, *, gains_attributes:
         if isinstance(use.user, ast.Attribute) and not isinstance(use.user.ctx, ast.Load):
             yield f"all calls will share the class attributes of `{name}`"
     is_named_in_repr = any(last_name(item) == "dataclass" for item in cls.decorator_list)
+    is_named_in_repr &= not any(method.name == "__repr__" for method in view.code.methods(cls))
     shown = [*as_class, *(objects if is_named_in_repr else ())]
     named = (
         use.user for use in shown if isinstance(use.user, ast.FormattedValue) or last_name(use.user) == "__qualname__"
@@ -171,7 +174,11 @@ def _class_parameter(view: View, method: ast.FunctionDef | ast.AsyncFunctionDef)
 
 def _asks_if_function(name: str, call: ast.Call) -> bool:
     kinds = (last_name(part) for given in call.args[1:] for part in ast.walk(given))
-    return name == "isinstance" and any(kind in ("FunctionType", "LambdaType", "partial") for kind in kinds)
+    return (
+        name == "inspect.isfunction"
+        or (name == "isinstance"
+        and any(kind in ("FunctionType", "LambdaType", "partial") for kind in kinds))
+    )
 
 
 def _given_by_library(call: ast.Call, keyword: str | None) -> int | None:
