@@ -24,6 +24,8 @@ MAX_ROUNDS = 10
 MAX_FOLLOW_UPS = 3
 #: Each costs an analysis of the whole project.
 MAX_FAILED_TRIALS = 24
+#: What such a fix leaves at the same place may be the next of its kind: another closure, or another pool.
+_CURED_IN_STEPS = ("MP101", "MP102", "MP103", "MP202")
 
 Check = Callable[[Project], list[Finding]]
 #: A finding, told from others in a way that survives edits around it.
@@ -183,11 +185,12 @@ class Runner:
             excess = _totals(after.everything) - limits
             survivors = [finding for finding in fixed if _identity(state.project, finding) in unexpected]
             if not excess and not survivors:
+                _check_nothing_is_hidden(state, after, batch)
                 return after
             # The text of a finding can change with a fix, so only one that also raises its file's count is new.
             new = {identity for identity in unexpected if identity[:2] in excess}
             next_batch = self._batch(after, new) if follow_up < MAX_FOLLOW_UPS else []
-            if not next_batch or any(finding.code not in ("MP101", "MP102", "MP103") for finding in survivors):
+            if not next_batch or any(finding.code not in _CURED_IN_STEPS for finding in survivors):
                 break
             after = self._apply(after, next_batch)
         culprits = [finding for finding in after.everything if _identity(after.project, finding) in new]
@@ -206,8 +209,22 @@ class Runner:
         for path in contents:
             if not _is_still_valid(state.project, project, path):
                 raise _RejectedError("the rewritten file would not compile; please report this")
-        everything = self._recheck_all(project)
+        try:
+            everything = self._recheck_all(project)
+        except Exception as error:
+            if not isinstance(error.__cause__ or error, MemoryError):
+                raise
+            raise _RejectedError("the fix could not be checked: there is too little memory") from None
         return _State(project, state.contents | contents, self._recheck(project), everything)
+
+
+def _check_nothing_is_hidden(before: _State, after: _State, batch: list[_Proposal]) -> None:
+    """A setting that cures one script must not silence the finding of another, which may never run it."""
+    setters = [finding for finding, _ in batch if finding.code == "MP502"]
+    gone = _totals(before.everything) - _totals(after.everything) - _totals(setters) if setters else Counter()
+    for path in (path for path, code in gone if code == "MP502" and all(path != each.span.path for each in setters)):
+        reason = f"the setting would also silence the finding in {path.name}, which has to be fixed with it"
+        raise _RejectedError(reason, dict.fromkeys(map(_place, setters), reason))
 
 
 def _rejection(

@@ -193,7 +193,7 @@ def test_loss_is_never_detached(tmp_path, monkeypatch):
         ("Dataset", "", "safe", ""),
         ("Near", "class Far:\n    def __getstate__(self): ...\nclass Near(Far): ...", "declined", "that of `Far`"),
         ("lib.Store", "", "unsafe", "any `__getstate__` that `Store` has"),
-        ("Dataset", "spare = copy.deepcopy(Data())", "unsafe", "loses `owner` too"),
+        ("Dataset", "spare = copy.deepcopy(Data())", "unsafe", "gets the changed state too"),
     ],
 )
 def test_dropped_reference_that_something_else_would_miss(tmp_path, base, rest, grade, reason):

@@ -174,10 +174,8 @@ def _class_parameter(view: View, method: ast.FunctionDef | ast.AsyncFunctionDef)
 
 def _asks_if_function(name: str, call: ast.Call) -> bool:
     kinds = (last_name(part) for given in call.args[1:] for part in ast.walk(given))
-    return (
-        name == "inspect.isfunction"
-        or (name == "isinstance"
-        and any(kind in ("FunctionType", "LambdaType", "partial") for kind in kinds))
+    return name == "inspect.isfunction" or (
+        name == "isinstance" and any(kind in ("FunctionType", "LambdaType", "partial") for kind in kinds)
     )
 
 

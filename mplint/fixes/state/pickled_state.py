@@ -11,7 +11,9 @@ from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.nodes import assignment, dotted, methods, only_small, receiver
 from mplint.fixes.editing.rewrite import DeclinedError
 from mplint.fixes.editing.scopes import descendants
+from mplint.fixes.evidence.files import NotShownError, place
 from mplint.fixes.evidence.library import matches
+from mplint.fixes.evidence.uses import follow, instances
 
 #: Library classes that leave pickling to `object`, or only restore the dict.
 _PLAIN_BASES = "object abc.* typing.* torch.utils.data.* torch.nn.Module torchvision.datasets.* *multiprocess*.Process"
@@ -35,6 +37,7 @@ def edit_state(job: Job, draft: Draft, node: cst.ClassDef, edit: Callable[[str],
     members = {mention.node.value for mention in statement.names.within(node) if mention.scope.node is node}
     if hooks := [hook for hook in _HOOKS if hook in members]:
         raise DeclinedError(f"`{node.name.value}` has `{hooks[0]}`, so its pickled state is not a plain dict")
+    _check_copies(job, draft, node)
     if existing := methods(node).get("__getstate__"):
         last = existing.body.body[-1]
         returned = only_small(last)
@@ -67,6 +70,20 @@ def restore_state(job: Job, draft: Draft, node: cst.ClassDef, restore: Callable[
     add_methods(
         draft, node, [["def __setstate__(self, state):", *(draft.document.indent_unit + line for line in body)]]
     )
+
+
+def _check_copies(job: Job, draft: Draft, node: cst.ClassDef) -> None:
+    """`copy` goes through `__getstate__` too."""
+    try:
+        view, cls = job.view, job.lineage(draft, node)[0][0]
+        view.paths[draft.document.path] = None
+        if any(view.code.index.mentions(path, "copy") for path in view.paths):
+            for use in follow(view, instances(view, cls), holders=True):
+                name = view.code.library_name(call.func) if (call := use.library_call) else ""
+                if name == "copy.deepcopy" or (name == "copy.copy" and not use.depth):
+                    draft.risk(f"the copy at {place(use.node)} gets the changed state too")
+    except NotShownError as error:
+        draft.risk(f"it may be copied, and a copy gets the changed state too: {error}")
 
 
 def _check_inherited(job: Job, draft: Draft, node: cst.ClassDef, method: str) -> None:

@@ -58,7 +58,7 @@ class Reopening:
             dict.fromkeys(last_name(pair[0]) for pair in pairs if pair and dotted(pair[0]).startswith("self."))
         )
 
-    def rewrite(self, *, keeps_position: bool, survives_fork: bool) -> Rewrite:
+    def rewrite(self, *, keeps_position: bool) -> Rewrite:
         draft, quoted = self._draft, self._draft.document.quoted
         if not self._fields or any(name.startswith("__") for name in self._fields):
             raise DeclinedError("the handle is not stored directly on `self`")
@@ -67,8 +67,10 @@ class Reopening:
         if keeps_position:
             draft.risk("a worker's handle starts over, and does not go on from where the parent stopped")
         self._check_uses()
-        if not survives_fork:
+        if self._job.finding.code == "MP503":
             self._test_process()
+            draft.risk("each worker opens the file again, so it must still be there")
+            return draft.finish(f"Open `{self._fields[0]}` again in each forked process")
         by_absence = any(calls_in(test.test) for test in self._tests)
         edit_state(
             self._job,
@@ -79,7 +81,7 @@ class Reopening:
                 for name in self._fields
             ],
         )
-        return draft.finish(f"Open `{self._fields[0]}` again in each process")
+        return draft.finish(f"Open `{self._fields[0]}` again after it is pickled")
 
     def _test_process(self) -> None:
         draft, statement = self._draft, self._statement

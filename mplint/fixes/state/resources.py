@@ -45,7 +45,7 @@ def fix(job: Job) -> Rewrite:
         _check_only_reads(draft, call, code)
         is_lmdb = "lmdb" in dotted(call.func)
         keeps_position = last_name(call) == "open" and not is_lmdb and ".seek(" not in code
-        return Reopening(job, draft, call, tests).rewrite(keeps_position=keeps_position, survives_fork=is_lmdb)
+        return Reopening(job, draft, call, tests).rewrite(keeps_position=keeps_position)
     return _LazyHandle(job, draft, call).rewrite()
 
 

@@ -14,8 +14,6 @@ from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.nodes import assignment, calls_in, dotted, last_name, methods, only_small, receiver
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
 from mplint.fixes.editing.scopes import descendants
-from mplint.fixes.evidence.files import place
-from mplint.fixes.evidence.uses import follow, instances
 from mplint.fixes.state.pickled_state import edit_state
 from mplint.fixes.state.tensor_exits import exits
 
@@ -113,12 +111,6 @@ def _drop_back_reference(job: Job, reference: Mapping[str, Any]) -> Rewrite:
     draft = Draft(document, statement)
     note = f"# Workers never use `{attribute}`, and it may hold tensors that cannot be sent to them."
     edit_state(job, draft, node, lambda state: [note, f"{state}[{document.quoted(attribute)}] = None"])
-    view, cls = job.view, job.lineage(draft, node)[0][0]
-    view.paths[document.path] = None
-    if any(view.code.index.mentions(path, "copy") for path in view.paths):
-        copies = (use.library_call for use in follow(view, instances(view, cls), holders=True))
-        for call in (call for call in copies if call and view.code.library_name(call.func).startswith("copy.")):
-            draft.risk(f"the copy of the dataset at {place(call)} loses `{attribute}` too")
     return draft.finish(f"Leave `{attribute}` out of the pickled state of `{name}`")
 
 
