@@ -14,6 +14,7 @@ from mplint.fixes.evidence.files import (
     NotShownError,
     Variable,
     argument,
+    assigned_value,
     bindings,
     call_of,
     function_of,
@@ -191,7 +192,9 @@ class _Follower:
         if self._parts or self._holders or task is use.node:
             return
         meaning = self._code.meaning(call.func)
-        is_unknown = isinstance(meaning, Variable) and bool(bindings(meaning)) and not use.depth
+        makers = [assigned_value(binder) for binder in bindings(meaning)] if isinstance(meaning, Variable) else []
+        is_librarys = all(isinstance(each, ast.Call) and self._code.library_name(each.func) for each in makers)
+        is_unknown = not is_librarys and not use.depth
         if is_unknown or (task and use.depth <= 1 and functions_behind(self._view, task) is None):
             raise NotShownError(f"it goes to a function that is not in sight at {place(call)}")
 

@@ -11,7 +11,7 @@ from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.imports import imported_names, is_standard
 from mplint.fixes.editing.nodes import argument, calls_in, dotted, last_name, only_small, string_value
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
-from mplint.fixes.editing.scopes import descendants
+from mplint.fixes.editing.scopes import Variable, descendants
 from mplint.fixes.editing.statement import Statement
 from mplint.fixes.guarding.entry_points import why_imported
 from mplint.fixes.options.contexts import use_own_context
@@ -117,16 +117,23 @@ def creation_of(draft: Draft, node: cst.BaseExpression) -> cst.Call:
     """The call that makes the loader, pool or process which `node` is or uses."""
     statement = draft.statement
     used = (mention.variable for mention in statement.names.within(node))
-    lines = (
-        statement.parent(statement.parent(variable.writes[0].node)) for variable in used if len(variable.writes) == 1
-    )
+    lines = (line for variable in used for line in _last_binding(statement, variable, node))
     for holder in (node, *(line for line in lines if isinstance(line, cst.Assign | cst.WithItem))):
         for call in calls_in(holder):
             if re.fullmatch(
                 r"\w*DataLoader|Pool|Process|ProcessPoolExecutor|process_map", last_name(call.func)
             ) and not isinstance(call.func, cst.Call):
                 return call
-    raise DeclinedError("the call that starts the workers takes no context, or is made elsewhere")
+    raise DeclinedError("the call that starts the workers is made elsewhere, or has no argument for this")
+
+
+def _last_binding(statement: Statement, variable: Variable, use: cst.CSTNode) -> list[cst.CSTNode]:
+    """The only binding, or the last before the use if that is sure to have run."""
+    writes = [write.node for write in variable.writes]
+    if len(writes) > 1:
+        writes = [node for node in writes if statement.range(node) < statement.range(use)][-1:]
+        writes = [node for node in writes if statement.contains(statement.parent(statement.line_of(node)), use)]
+    return [statement.parent(statement.parent(node)) for node in writes]
 
 
 def _for_loader(draft: Draft, call: cst.Call, literal: str) -> str:
