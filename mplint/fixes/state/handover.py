@@ -88,13 +88,14 @@ def _container_kind(value: ast.AST | None) -> str:
 def risks(job: Job, handover: Handover, creation: ast.Call) -> Iterator[str]:
     """How workers that get the value when `creation` runs may see another than forked ones did."""
     view, name = job.view, handover.variable.name
-    orders = [(write, _order(view, write, creation)) for write in handover.writes]
+    writes = [write for write in handover.writes if not _is_in_initializer(view, write)]
+    orders = [(write, _order(view, write, creation)) for write in writes]
     for write in (write for write, is_before in orders if not is_before):
         yield f"{place(write)} may set `{name}` after the workers were given its value"
     has_default = not all(map(_is_late, bindings(handover.variable))) and not handover.field
     if not has_default and not any(_is_unconditional(write, creation) for write, is_before in orders if is_before):
         yield f"`{name}` may have no value yet when it is handed over"
-    for write in handover.writes:
+    for write in writes:
         if handover.template.startswith("{}.update") and _removes(write):
             yield f"workers keep what {place(write)} removes from `{name}`"
         for value in _values_behind(next(outer for outer in ancestors(write) if isinstance(outer, ast.stmt))):
@@ -103,6 +104,14 @@ def risks(job: Job, handover: Handover, creation: ast.Call) -> Iterator[str]:
             made += [value] if last_name(value) == "open" or isinstance(value, ast.Lambda | ast.GeneratorExp) else []
             for call in made:
                 yield f"`{name}` is pickled for each worker, and what {place(call)} makes may not allow that"
+
+
+def _is_in_initializer(view: View, write: ast.AST) -> bool:
+    """Whether only the workers of another boundary make the write."""
+    function = function_of(write)
+    references = view.references(function) if isinstance(function, Function) else []
+    roles = ([each.arg for each in ancestors(node) if isinstance(each, ast.keyword)][:1] for node in references)
+    return bool(references) and all(role in (["initializer"], ["worker_init_fn"], ["target"]) for role in roles)
 
 
 def _removes(write: ast.AST) -> bool:
