@@ -134,5 +134,5 @@ def _is_importable(draft: Draft, function: cst.BaseExpression) -> bool:
     if name in ("defaultdict", "collections.defaultdict"):
         return True
     binders = draft.document.binders(name) if name.isidentifier() else []
-    is_plain_def = len(binders) == 1 and binders[0].keyword == "def" and draft.document.text[binders[0].start] != "@"
+    is_plain_def = len(binders) == 1 and bool(binders[0].keyword) and draft.document.text[binders[0].start] != "@"
     return is_plain_def and not draft.document.declares_global(name)

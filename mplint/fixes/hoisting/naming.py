@@ -50,6 +50,8 @@ def lambda_stem(statement: Statement, node: cst.Lambda) -> str:
     if names == [dotted(node.body)]:
         return "identity"
     role, action = _role(statement, node), _action(node.body, names)
+    if not names and isinstance(node.body, cst.Call) and role in ("", "default_value") and last_name(node.body):
+        return f"make_{snake_case(last_name(node.body))}"
     if role == "worker_init_fn" and "seed" in action:
         return "seed_worker"
     return role if role and role not in _VAGUE and (role not in _GENERAL or not action) else action or "task"
