@@ -10,7 +10,7 @@ from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.domains.members import member_calls
 from mplint.domains.ranks import Gate, Ranks
-from mplint.domains.sequence import branches, calls_eval, is_without_grad, within_files_read
+from mplint.domains.sequence import affordable, branches, calls_eval, is_without_grad, within_files_read
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame
 from mplint.syntax.facts import Node, Op
@@ -45,7 +45,9 @@ class Lopsided(NamedTuple):
 
 def unmatched_collectives(program: Program) -> Iterator[Lopsided]:
     ranks = Ranks(program)
-    found = [each for call in _collectives(program) for each in _lopsided(program, ranks, call)]
+    collectives = _collectives(program)
+    with within_files_read(program):
+        found = [each for call in collectives for each in _lopsided(program, ranks, call)]
     unmatched = [one for one in found if not any(_answers(other, one, is_near=True) for other in found)]
     ways = {one.way for one in unmatched}
     for one in unmatched:
@@ -77,6 +79,7 @@ def _calls_of(program: Program, name: str) -> Iterator[Node]:
     if program.code.modules.is_own_package(package):
         return
     paths = [path for path in index.files(word) if any(index.mentions(path, each) for each in _MODULES[package])]
+    paths = affordable(program, paths)
     pattern = _TAKEN_FROM.replace("MODULE", f"(?:{'|'.join(_MODULES[package])})").replace("WORD", word)
     for module in program.code.each(index.matching(index.matching(paths, r"(?<!torch\.)\b{}\(", word), pattern)):
         reads = [*module.named(word, Op.ATTR), *module.named(word, Op.NAME)]
@@ -101,8 +104,7 @@ def _lopsided(program: Program, ranks: Ranks, collective: Node) -> Iterator[Lops
 
 
 def _callers(program: Program, frame: Frame) -> list[Node]:
-    with within_files_read(program):
-        calls = program.order.calls_into(frame) if frame.scope.is_function else []
+    calls = program.order.calls_into(frame) if frame.scope.is_function else []
     return list(dict.fromkeys(call.site for call in calls if call.by is Caller.CODE))
 
 

@@ -94,6 +94,8 @@ def _may_pass(program: Program, loader: Crossing, name: str) -> bool:
     if name in ("num_workers", "dataset"):
         return name != "dataset" or bool(program.code.index.files("IterableDataset"))
     is_unpacked = any(argument.keyword == "**" for argument in loader.use.call.arguments)
+    # A library that passes its user's options on has nothing to answer for, and they are costly to trace.
+    is_unpacked &= not program.is_library(loader.site.module)
     return _written(program, loader, name) is not None or (is_unpacked and bool(program.code.index.files(name)))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mplint.crossings.program import Program
+from mplint.domains.sequence import affordable, within_files_read
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Class, External, Frame, Instance, Object
 from mplint.syntax.facts import Node, Op
@@ -31,12 +32,12 @@ def member_calls(program: Program, names: Iterable[str], word: str = "") -> Iter
     for method, members in by_method.items():
         packages = [word] if word else [w for n in members for w in _words(n)]
         paths = [path for path in index.files(method) if any(index.mentions(path, w) for w in packages)]
-        for module in program.code.each(
-            index.matching([*paths, *_handed_to(program, members, paths)], _CALLED, method)
-        ):
+        paths = affordable(program, [*paths, *_handed_to(program, members, paths)])
+        for module in program.code.each(index.matching(paths, _CALLED, method)):
             for read in module.named(method, Op.ATTR):
-                if calls_of(read) and _is_member(program, read, members):
-                    yield from calls_of(read)
+                with within_files_read(program):
+                    is_member = calls_of(read) and _is_member(program, read, members)
+                yield from calls_of(read) if is_member else ()
 
 
 def _handed_to(program: Program, members: list[str], known: list[Path]) -> list[Path]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mplint.crossings.program import Program, mentions
 from mplint.domains.members import member_calls
 from mplint.domains.sequence import (
+    affordable,
     ancestry_of,
     branches,
     is_for_learning,
@@ -58,12 +59,21 @@ class Replicas:
     def _wrappers(self) -> dict[Node, Node]:
         """Each expression that gives a wrapped module, with the call that wraps it."""
         program = self._program
-        found = {call: call for call in program.references.calls(program.names("data-parallel"))}
+        found = {call: call for name in program.names("data-parallel") for call in self._calls_of(name)}
         index = program.code.index
         if any(map(index.files, program.names("unwraps-model"))) or index.search("module", r"\.{}(?:\.\w+)*\("):
             for call in member_calls(program, program.names("wraps-for-ranks")):
                 found |= dict.fromkeys([user for user in call.users if user.op is Op.ELEMENT] or [call], call)
         return found
+
+    def _calls_of(self, name: str) -> Iterator[Node]:
+        program, word = self._program, name.rpartition(".")[2]
+        paths = affordable(program, program.code.index.search(word, r"{}(?:\(| +as\b)"))
+        for module in program.code.each(paths):
+            for reference in (*module.named(word, Op.IMPORT), *module.named(word, Op.ATTR)):
+                if any(program.is_named(value, name) for value in self._flow.values(reference)):
+                    uses = self._flow.uses.of(reference, 0)
+                    yield from (user for holder, user in uses if user.op is Op.CALL and user.parts[0] is holder)
 
     def _through_inner(self, wrapper: Node) -> Iterator[Node]:
         """Calls of `wrapper.module`, and of its methods."""

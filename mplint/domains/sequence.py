@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from mplint.crossings.order import Ancestry, exclude_each_other
 from mplint.crossings.program import Program, mentions
 from mplint.flow.values import Caller, Frame
 from mplint.syntax.facts import Node, Op, Scope
 
+_SHORT_FILE_BYTES = 16_000
 _COUNTERS = {"range", "trange", "count"}
 
 
@@ -71,6 +73,13 @@ def is_for_learning(backward: Node) -> bool:
     """Gradients that only serve a saliency map, a score or an attack lead to no step of an optimiser."""
     words = {read.text for read in backward.scope.nodes(Op.ATTR)}
     return "step" in words or words.isdisjoint(("eval", "grad"))
+
+
+def affordable(program: Program, paths: Iterable[Path]) -> list[Path]:
+    """In a large project, the files that have been read anyway, and those that are short."""
+    code = program.code
+    is_small = not program.flow.search.is_large
+    return [path for path in paths if is_small or code.was_read(path) or code.index.fits(path, _SHORT_FILE_BYTES)]
 
 
 def within_files_read(program: Program) -> contextlib.AbstractContextManager[None]:
