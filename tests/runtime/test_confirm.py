@@ -13,7 +13,7 @@ from run_support import make_environment, posix_only, windows_only, write
 
 from mplint.base.catalogue import Rule, rules
 from mplint.runtime import confirm, trial
-from mplint.runtime.examples import examples_of
+from mplint.runtime.examples import Failure, examples_of
 
 METHODS = multiprocessing.get_all_start_methods()
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -144,9 +144,13 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize(
-    ("size", "result"), [(10**6, "confirmed  bad hangs"), (1, "FAILED     bad.py should show hang,")]
+    ("size", "result"),
+    [(10**6, "confirmed  bad hangs"), (1, "FAILED     bad.py should show hang,")],
+    ids=["hangs", "ends"],
 )
-def test_a_hang_needs_no_symptom(copy_of, capsys, size, result):
+def test_a_hang_needs_no_symptom(copy_of, capsys, monkeypatch, size, result):
+    if size == 1:  # this one ends, however busy the machine is
+        monkeypatch.setattr(trial, "_HANG_S", 100)
     expect = """
         [main]
         methods = ["spawn"]
@@ -198,10 +202,14 @@ def test_an_example_with_two_ranks(copy_of, capsys, monkeypatch):
 LEAVES_PROCESSES = """
 import os, sys, time
 pipe = open({fifo!r}, "w")
+has_started, tell = os.pipe()
 if os.fork() == 0:
     {escape}
     print("started", file=pipe, flush=True)
+    os.write(tell, b"!")
     time.sleep(100)
+os.read(has_started, 1)
+print("ready", flush=True)
 time.sleep({wait})
 """
 
@@ -218,16 +226,15 @@ def fifo(tmp_path):
 @posix_only
 @pytest.mark.parametrize(
     ("escape", "wait", "status"),
-    [pytest.param("os.setsid()", 100, None, id="out of time"), pytest.param("pass", 1, 0, id="orphan")],
+    [pytest.param("os.setsid()", 100, None, id="out of time"), pytest.param("pass", 0, 0, id="orphan")],
 )
 def test_no_process_outlives_its_program(tmp_path, fifo, escape, wait, status):
     path, descriptor = fifo
     (tmp_path / "program.py").write_text(LEAVES_PROCESSES.format(fifo=path, escape=escape, wait=wait))
     example = examples_of(rules()["MP103"])[0]
-    assert (
-        trial.run_program(tmp_path / "program.py", "fork", example, limit_s=3 if status is None else 60).status
-        == status
-    )
+    hang = Failure(["fork"], "hang", prints="ready")  # its time runs from then on, however busy the machine is
+    run = trial.run_program(tmp_path / "program.py", "fork", example, 90, hang if status is None else None)
+    assert run.status == status
     assert os.read(descriptor, 100) == b"started\n"
     assert os.read(descriptor, 100) == b""
 

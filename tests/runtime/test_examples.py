@@ -16,12 +16,6 @@ EXAMPLES = [example for rule in confirmable_rules() for example in examples_of(r
 UNDER_WINE = {("MP102-main", "spawn"), ("MP201-main", "spawn"), ("MP201-main", None), ("MP402-main", WINDOWS)}
 #: Every process of these imports torch, which takes seconds, so CI leaves the others out.
 WITH_TORCH_IN_CI = {("MP401-main", None), ("MP505-main", "fork")}
-#: Why the checker still gets a program wrong.
-GAPS = {
-    ("MP302-format", "bad"): "the device of `with_format` is not modelled",
-    ("MP302-trainer", "bad"): "Trainer's own use of CUDA is not modelled",
-    ("MP302-map", "good"): "`multiprocess.set_start_method` is not followed into `Dataset.map`",
-}
 
 
 def name_of(example):
@@ -39,12 +33,7 @@ def marks(example, method=None):
     return [pytest.mark.windows] if (name_of(example), method) in UNDER_WINE else []
 
 
-def each_example(side):
-    def gap(example):
-        reason = GAPS.get((name_of(example), side))
-        return [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
-
-    return pytest.mark.parametrize("example", [pytest.param(one, id=name_of(one), marks=gap(one)) for one in EXAMPLES])
+each_example = pytest.mark.parametrize("example", EXAMPLES, ids=name_of)
 
 
 @pytest.fixture(scope="module")
@@ -84,12 +73,12 @@ def test_the_claim_holds(example, method, machine):
     assert row.result in ("confirmed", "simulated"), row.detail
 
 
-@each_example("bad")
+@each_example
 def test_the_bad_program_is_reported(example, tmp_path):
     assert reported_codes(project_of(example, example.bad, tmp_path)) == {example.code}
 
 
-@each_example("good")
+@each_example
 def test_the_good_program_is_not(example, tmp_path):
     assert reported_codes(project_of(example, example.good, tmp_path)) == set()
 
