@@ -2,7 +2,8 @@
 
 ## Why it fails
 Each DataLoader worker gets its own copy of an `IterableDataset` and runs all of `__iter__`. With N workers every
-sample comes out N times an epoch. Nothing is raised.
+sample comes out N times an epoch. Nothing is raised. A package's public dataset that reads its own files is
+reported even if the package builds no loader.
 
 ## Not reported
 One worker; datasets or `worker_init_fn` that call `get_worker_info()`; streams of random samples; datasets that
@@ -15,6 +16,7 @@ None: how to split the stream depends on the data.
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
+from mplint.crossings.offered_faults import is_offered_stream
 from mplint.crossings.program import Program
 from mplint.crossings.streams import is_sharded_or_random
 from mplint.flow.values import Instance
@@ -25,8 +27,10 @@ SEVERITY = "silent"
 def check(program: Program) -> Iterator[Finding]:
     traces = program.traces
     for loader in program.crossings:
-        for dataset, trail in () if loader.is_presumed else loader.datasets.items():
+        for dataset, trail in loader.datasets.items():
             if not isinstance(dataset, Instance) or not program.objects.has(dataset, "iterable dataset"):
+                continue
+            if loader.is_presumed and not is_offered_stream(program, loader, dataset):
                 continue
             method = program.flow.classes.method(dataset.cls, "__iter__")
             if method is None or is_sharded_or_random(program, loader, dataset):

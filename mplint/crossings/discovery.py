@@ -134,10 +134,8 @@ class Discovery:
         methods = {method for boundary in registry.boundaries if kinds & set(boundary.of) for method in boundary.call}
         for origin in origins if methods else ():
             for holder, user in uses.of(origin):
-                if user.op is Op.CALL and user.parts[0] is holder and "__call__" in methods:
-                    yield user
-                    yield from self._method_calls(gives["()"], [user]) if "()" in gives else ()
-                elif ASSIGNMENTS.get(user.op) in methods and user.parts[0] is holder:
+                special = "__call__" if user.op is Op.CALL else ASSIGNMENTS.get(user.op)
+                if special in methods and user.parts[0] is holder:
                     yield user
                 elif user.op is Op.ATTR:
                     yield from (calls_of(user) or uses.calls_with(user)) if user.text in methods else ()

@@ -11,6 +11,7 @@ from mplint.crossings.conditions import Assumptions, Conditions
 from mplint.crossings.contents import Contents
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.discovery import Discovery
+from mplint.crossings.offers import is_foreign, offers
 from mplint.crossings.order import Order
 from mplint.crossings.pickling import BY_NAME, Fault, Misnamed, Pickling
 from mplint.crossings.references import References
@@ -63,7 +64,8 @@ class Program:
     def crossings(self) -> list[Crossing]:
         """Those that may have workers, and then the presumed ones."""
         real = self.real_crossings
-        return [*(crossing for crossing in real if crossing.may_have_workers), *self.discovery.presumed(real)]
+        found = [*(crossing for crossing in real if crossing.may_have_workers), *self.discovery.presumed(real)]
+        return [*found, *offers(self, [crossing for crossing in found if crossing.boundary.datasets])]
 
     @functools.cached_property
     def loader_settings(self) -> list[Setting]:
@@ -79,7 +81,7 @@ class Program:
         """Each serialized value for which `wanted` gives something."""
         for crossing in self.crossings:
             for sent in self.contents.find(crossing, wanted, [*crossing.payloads, *crossing.results]):
-                if (found := wanted(sent.value)) is not None:
+                if (found := wanted(sent.value)) is not None and not is_foreign(sent):
                     yield found, sent
 
     def misnamed(self, *faults: Fault) -> Iterator[tuple[Misnamed, Sent]]:

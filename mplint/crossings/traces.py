@@ -65,7 +65,7 @@ class Traces:
         verb = "comes back from" if sent.payload.returned else "reaches"
         notes = [note for edge in sent.edges[::-1] for note in self.of_trail(edge.trail) if note[0] is not at]
         if crossing.is_presumed:
-            notes.append((crossing.site, "a dataset is pickled for each worker of any DataLoader that gets it"))
+            notes.append((crossing.site, "this is pickled for each worker of any DataLoader that gets it"))
         else:
             notes.append(
                 (crossing.site, f"`{crossing.title}` {'gets back' if sent.payload.returned else 'sends'} `{path}`")

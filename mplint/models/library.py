@@ -58,6 +58,9 @@ class Models:
     def knows(self, name: str) -> bool:
         return self.registry.knows(name)
 
+    def names(self, key: str) -> frozenset[str]:
+        return self.registry.names(key)
+
     def declared(self, module: Path, name: str) -> str:
         place = f"{module.with_suffix('').as_posix()}/{name}"
         return next((known for known in self.registry.user_names if place.endswith("/" + known.replace(".", "/"))), "")
@@ -95,6 +98,8 @@ class Models:
         model = objects.model(owner)
         if isinstance(owner, Object) and "options" in model.tags:
             return objects.option(owner, name)
+        if isinstance(owner, Object) and "enum" in model.tags and not name.startswith("_"):
+            return {Object(model.gives["[]"], owner.call, owner): None}
         if name in model.params or "namespace" in model.tags:
             return objects.argument(owner, name)
         if isinstance(owner, Object) and "weights" in model.tags and name in ("weight", "bias"):
@@ -290,13 +295,15 @@ class Models:
         for boundary, use in crossing or runners[:1]:
             yield from use.callbacks(boundary.runs, Caller.WORKER if crossing else Caller.LIBRARY)
         if isinstance(callee, Object) and self.objects.has(callee, "delays"):
-            yield self.objects.argument(callee, "function"), call._replace(by=Caller.WORKER)
+            yield self.objects.delayed(callee), call._replace(by=Caller.WORKER)
 
     def passes_on(self, callee: Value) -> bool:
         if isinstance(callee, Member):
             return self.objects.model(callee.owner).gives.get(callee.name) == "arguments"
         model = self.registry.object(callee.name) if isinstance(callee, External) else None
-        return model is not None and bool(model.yields or model.wraps or "function" in model.params)
+        return model is not None and bool(
+            model.yields or model.wraps or "function" in model.params or "delays" in model.tags
+        )
 
     def has_method(self, name: str) -> bool:
         return name in self.registry.methods

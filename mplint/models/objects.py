@@ -86,11 +86,15 @@ class Objects:
         found: Values = {}
         for call in self.constructions(value):
             given = dict(find_argument(self.flow, call, model.params, name))
-            if MISSING in given and (outer := self._from_context(value, call, model, name)):
+            if MISSING in given and (outer := self._from_context(call, model, name)):
                 del given[MISSING]
                 add(given, outer)
             add(found, self.with_default(given, model.defaults, name, call))
         return found or {MISSING: None}
+
+    def delayed(self, value: Value) -> Values:
+        """The function that a wrapper such as `joblib.delayed` was given."""
+        return self.argument(value, self.model(value).params[0])
 
     def with_default(self, given: Values, defaults: Mapping[str, Literal], name: str, call: Call) -> Values:
         if MISSING not in given or name not in defaults:
@@ -112,9 +116,7 @@ class Objects:
             argument.node.op is not Op.CONST or argument.node.value is not None for argument in value.call.arguments
         )
 
-    def _from_context(self, value: Value, call: Call, model: ObjectModel, name: str) -> Values:
-        if isinstance(value, Object) and isinstance(value.source, Object) and value.source.type in model.settings_from:
-            return self.argument(value.source, name)
+    def _from_context(self, call: Call, model: ObjectModel, name: str) -> Values:
         for outer in (call, *call.frame.calls()) if model.settings_from else ():
             for guard in outer.site.guards():
                 for manager in self.flow.values(guard.parts[0], outer.frame) if guard.op is Op.WITH else ():

@@ -14,6 +14,7 @@ from mplint.flow.values import (
     Caller,
     Constant,
     Container,
+    Function,
     Gap,
     Hop,
     Instance,
@@ -90,6 +91,9 @@ class Use:
                 add(found, flow.containers.items_of({value: trail}, call.site, call.frame))
             elif step == "()":
                 add(found, flow.calls.apply_each({value: trail}, call._replace(arguments=(), by=Caller.LIBRARY)))
+            elif step == "*" and isinstance(value, Function):
+                for param in value.scope.params:
+                    add(found, flow.values(param))
             elif isinstance(value, Container):
                 add(found, flow.containers.item(value, ... if step == "*" else step), trail)
             else:
@@ -107,7 +111,7 @@ class Use:
                 continue
             for value, trail in self.at(path).items():
                 if isinstance(value, Object) and value.source and self.objects.has(value, "task"):
-                    yield self.objects.argument(value.source, "function"), call._replace(arguments=value.call.arguments)
+                    yield self.objects.delayed(value.source), call._replace(arguments=value.call.arguments)
                 elif not isinstance(value, Gap):
                     yield {value: trail}, call
 

@@ -50,7 +50,7 @@ class ObjectModel:
     becomes: Mapping[str, Mapping[str, list[Literal]]] = field(default_factory=dict)
     #: The module whose functions it offers as methods.
     acts_as: str = ""
-    #: Context managers around it, or the object that gave it, that supply the arguments which it is not given.
+    #: Context managers around it that supply the arguments which it is not given.
     settings_from: Names = ()
     #: Serializers that cannot take it. "task" is pickle once processes run, "start" pickle at their start.
     refused_by: Names = ()
@@ -121,7 +121,7 @@ class Boundary:
 
 
 #: What a method of a pool has in common with the pool, unless it says otherwise.
-SHARED_WITH_METHODS = ("workers", "size", "serializer", "method", "context", "spawns_if", "daemon")
+SHARED_WITH_METHODS = ("workers", "size", "serializer", "method", "context", "spawns_if", "forks_on", "daemon")
 
 Model = TypeVar("Model", ObjectModel, Boundary)
 

@@ -129,8 +129,7 @@ class Tensors:
                         add(found, self.module_call(layer, call, depth + 1))
             with_grad: Values = {v: trail for v, trail in found.items() if isinstance(v, Tensor) and v.grad}
             return with_grad or {UNKNOWN: None}
-        is_class = call.site.op is Op.CALL and call.site.parts[0].text.lower().endswith(("class", "cls"))
-        is_annotated = isinstance(module, Object) and module.call.by is Caller.USER and not is_class
+        is_annotated = isinstance(module, Object) and module.call.by is Caller.USER and not _makes_module(call.site)
         if objects.has(module, "weights") or is_annotated:
             is_output = is_annotated or objects.has(module, "gives output")
             return self._output(call, "output" if is_output else "graph", module)
@@ -145,7 +144,7 @@ class Tensors:
         if kind is not None and kind.value == "pt":
             return {Tensor(site): None}
         is_forward = callee.op is Op.ATTR and callee.text == "forward" and callee.parts[0].text not in ("self", "")
-        if is_forward or _is_used_as_module(callee):
+        if is_forward or (_is_used_as_module(callee) and not _makes_module(site)):
             return self._output(call, "output", None)
         return {}
 
@@ -195,8 +194,14 @@ def _tensors(values: Values) -> Values:
     return {value: trail for value, trail in values.items() if isinstance(value, Tensor)}
 
 
+def _makes_module(call: Node) -> bool:
+    """The result is used as a module, so the callee is a class, whatever its annotation says."""
+    holders = [user for user in call.users if user.op in (Op.BIND, Op.STORE)]
+    return any(user.text in _MODULE_EVIDENCE for user in call.users) or any(map(_is_used_as_module, holders))
+
+
 def _is_used_as_module(callee: Node) -> bool:
-    name = "" if callee.text.lower().endswith(("class", "cls")) else callee.dotted
+    name = callee.dotted
     reads = (read for word in _MODULE_EVIDENCE for read in callee.module.named(word, Op.ATTR)) if name else ()
     owner = callee.scope.owner if name.startswith("self.") else None
     return any(read.parts[0].dotted == name and read.scope.is_within(owner or callee.scope) for read in reads)

@@ -29,9 +29,9 @@ def test_the_rule_that_the_manual_adds_works(tmp_path):
     section = page("extending.md").partition("## Add a rule")[2]
     rule, bad, good, expect = map(textwrap.dedent, re.findall(r"(?s)```(?:python|toml)\n(.*?) *```", section))
     shutil.copytree(ROOT / "mplint", tmp_path / "mplint")
-    checks = shutil.copytree(CHECKS_FOLDER, tmp_path / "mplint" / "checks", ignore=shutil.ignore_patterns("mp507*"))
-    (checks / "mp507_input_in_worker.py").write_text(rule)
-    examples = checks / "examples" / "mp507"
+    checks = shutil.copytree(CHECKS_FOLDER, tmp_path / "mplint" / "checks")
+    (checks / "mp599_input_in_worker.py").write_text(rule)
+    examples = checks / "examples" / "mp599"
     examples.mkdir()
     for name, text in {"bad.py": bad, "good.py": good, "expect.toml": expect}.items():
         (examples / name).write_text(text)
@@ -41,5 +41,5 @@ def test_the_rule_that_the_manual_adds_works(tmp_path):
         command = [sys.executable, "-m", "mplint", *arguments]
         return subprocess.run(command, cwd=examples, env=environment, capture_output=True, text=True).stdout
 
-    assert re.findall(r"(?m)^(\w+\.py):\S+ (MP\d+)", mplint("--no-cache")) == [("bad.py", "MP507")]
-    assert re.search(r"[1-3] confirmed, .* 0 failed", mplint("confirm", "MP507"))
+    assert re.findall(r"(?m)^(\w+\.py):\S+ (MP\d+)", mplint("--no-cache")) == [("bad.py", "MP599")]
+    assert re.search(r"[1-3] confirmed, .* 0 failed", mplint("confirm", "MP599"))
