@@ -16,7 +16,8 @@ _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
 
 def is_offered_stream(program: Program, loader: Crossing, dataset: Value) -> bool:
     """Whether a public dataset reads its files itself, so that nothing which a user passes in can shard it."""
-    if not isinstance(dataset, Instance) or not is_public(program, dataset.cls.scope):
+    # One that the package makes itself, and gives to no loader, is read in place.
+    if not isinstance(dataset, Instance) or dataset.call or not is_public(program, dataset.cls.scope):
         return False
     flow, code = program.flow, program.worker_code(loader)
     # Outside a dataset, the call belongs to a helper or a `worker_init_fn` that may be this one's.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from mplint.crossings.crossing import Crossing, Payload, PresumedCrossing
 from mplint.crossings.sent import Sent
+from mplint.crossings.worlds import Setting
 from mplint.flow.classes import self_class
 from mplint.flow.values import MISSING, Call, Caller, Class, Container, Frame, Instance, Object, Trail, Values, add
 from mplint.models.paths import Use
@@ -24,7 +25,14 @@ _MAX_HELPERS = 2
 _SAME_RESULT = (Op.NAME, Op.BIND, Op.DISPLAY, Op.MERGE)
 
 
-class Offer(PresumedCrossing):
+class _Offered(PresumedCrossing):
+    @functools.cached_property
+    def settings(self) -> list[Setting]:
+        """The loaders are the users', so the package's own say nothing about them."""
+        return [Setting(world, world.default_method) for world in self.program.worlds]
+
+
+class Offer(_Offered):
     """Values that are made to be given to a loader, in a place such as `dataset.transform`."""
 
     def __init__(self, program: Program, site: Node, place: str, values: Values) -> None:
@@ -44,7 +52,7 @@ class Offer(PresumedCrossing):
         return []
 
 
-class OfferedReader(PresumedCrossing):
+class OfferedReader(_Offered):
     """A sequence that reads its items from a file. Forked workers inherit it, whatever pickle would make of it."""
 
     @functools.cached_property

@@ -98,6 +98,8 @@ ARGUMENTS = {
 }
 EXPRESSIONS = {
     "archive in memory": "zipfile.ZipFile(io.BytesIO(EMPTY_ZIP))",
+    "backed AnnData": "anndata.AnnData(numpy.ones((1, 1))).write_h5ad('cells.h5ad')"
+    " or anndata.read_h5ad('cells.h5ad', backed='r')",
     "compressed data in memory": "gzip.GzipFile(fileobj=io.BytesIO())",
     "zipfile.ZipFile": "pathlib.Path('in.zip').write_bytes(EMPTY_ZIP) and zipfile.ZipFile('in.zip')",
     "asyncio.get_event_loop": "asyncio.set_event_loop(asyncio.new_event_loop()) or asyncio.get_event_loop()",
@@ -193,6 +195,8 @@ def main(names):
         signal.alarm(60)
         try:
             print(json.dumps([name, refusals(name, tried)]), flush=True)
+        except ModuleNotFoundError as error:
+            print(json.dumps([name, f"not installed: {error}"]), flush=True)
         except Exception as error:
             print(json.dumps([name, repr(error)]), flush=True)
         os._exit(0)

@@ -145,6 +145,16 @@ NOT_FOR_WORKERS = {
                 for row in self.rows:
                     yield row * 2
         """,
+    "a stream that the package reads in place": """
+        from torch.utils.data import IterableDataset
+
+        class Lines(IterableDataset):
+            def __iter__(self):
+                yield from open("lines.txt")
+
+        def count():
+            return sum(1 for line in Lines())
+        """,
     "a stream with a hook that shards it": """
         from torch.utils.data import IterableDataset, get_worker_info
 
@@ -178,6 +188,16 @@ def test_a_package_answers_for_what_it_offers(name, assert_findings):
 @pytest.mark.parametrize("name", OFFERS)
 def test_a_script_offers_nothing(name, assert_findings):
     assert_findings(OFFERS[name].replace("# expect:", "#"))
+
+
+def test_a_loader_of_the_package_that_forks_excuses_no_offer(assert_findings):
+    loader = """
+        from torch.utils.data import DataLoader
+        def load(rows):
+            return DataLoader(rows, num_workers=2, multiprocessing_context="fork")
+        """
+    files = {"kit/parts.py": OFFERS["a function returns a pipeline"], "kit/loading.py": loader}
+    assert assert_findings(PACKAGING | files, "MP102")
 
 
 @pytest.mark.parametrize("name", NOT_FOR_WORKERS)
