@@ -59,7 +59,7 @@ def find_dependencies(project: Project, store: Store | None) -> Dependencies:
     if not environment.site_packages:
         return Dependencies(warnings=(f"{environment.prefix} has no site-packages; installed packages were not read",))
     memory = _Reader(project, environment, store).read()
-    warnings = [f"{path}: this installed file was skipped: {cause}" for path, cause in sorted(memory.problems.items())]
+    warnings = [f"{path}: {problem}" for path, problem in sorted(memory.problems.items())]
     if len(warnings) > _MOST_WARNINGS + 1:
         warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS} more installed files were skipped"]
     users: dict[str, set[Path]] = {}
@@ -89,7 +89,9 @@ class _Reader:
                     before.uses = uses
                     self._remember(before)
                 return before
-        memory = self._select()
+        from mplint.syntax.stack import with_deep_stack
+
+        memory = with_deep_stack(self._select)
         self._remember(memory)
         return memory
 
@@ -100,7 +102,9 @@ class _Reader:
 
         project, installation = self._project, Installation(self._environment)
         registry = Registry(project.settings.boundaries, str(project.settings.path or "settings"), project.targets)
-        readable = set(installation.top_names - sys.stdlib_module_names - unread_packages(registry))
+        own_names = {name for path in project.code_files for name in (path.stem, path.parent.name)}
+        missing = {name: record for name, record in installation.missing().items() if name not in own_names}
+        readable = set(installation.top_names.union(missing) - sys.stdlib_module_names - unread_packages(registry))
         # The project's own code outranks an installed copy of it, and an editable install of it is no dependency.
         readable -= _own_packages(project, installation, readable)
         uses = self._uses(sorted(readable), {})
@@ -111,7 +115,13 @@ class _Reader:
             for name in sorted(set[str]().union(*reach.values()))
             if (found := selection.excerpt(name))
         }
-        problems = {str(path): cause for path, cause in installation.problems.items()}
+        problems = {
+            str(path): f"this installed file was skipped: {cause}" for path, cause in installation.problems.items()
+        }
+        for name in missing.keys() & {name.partition(".")[0] for name in _names(uses)}:
+            problems[str(missing[name])] = (
+                f"`{name}` is recorded as installed, but its files are gone; install it again"
+            )
         return _Memory(
             installation.consulted, sorted(readable), uses, reach, modules, installation.releases(), problems
         )

@@ -66,6 +66,13 @@ class Installation:
             self._distributions[package] = next(self._owners(package), package)
         return self._distributions[package]
 
+    def missing(self) -> dict[str, Path]:
+        """By name, the records of distributions that have no module of that name. Some never had one."""
+        present = {entry.partition(".")[0].lower() for folder in self._search_path for entry in self._listing(folder)}
+        present.update(name.partition(".")[0].lower() for name in self._mapped)
+        named = {record.stem.partition("-")[0]: record for record in self._records if "-" in record.stem}
+        return {name: record for name, record in named.items() if name.lower() not in present}
+
     def releases(self) -> dict[str, str]:
         """The version of each distribution, by its name in lower case with `-` between the words."""
         named = (record.stem.split("-") for record in reversed(self._records))

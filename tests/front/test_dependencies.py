@@ -282,6 +282,7 @@ def test_cached_results_follow_the_environment(install, write, found, cli):
     [
         (lambda site: (site / "kit/running.py").write_text("def apply_all("), "running.py: this installed file"),
         (lambda site: (site / "kit/running.py").write_bytes(b"\xff"), "not valid utf-8"),
+        (lambda site: (site / "kit").rename(site / "~it"), "`kit` is recorded as installed, but its files are gone"),
         (lambda site: site.rename(site.with_name("gone")), "has no site-packages"),
         (lambda site: (site.parents[2] / "bin/python").unlink(), "(VIRTUAL_ENV) is not a Python environment"),
     ],
