@@ -21,9 +21,7 @@ from mplint.crossings.program import Program
 
 def check(program: Program) -> Iterator[Finding]:
     code = program.code
-    with_boundaries = [crossing.site.module.path for crossing in program.real_crossings]
-    verified = dict.fromkeys(with_boundaries if program.flow.search.is_large else code.project.code_files)
-    for path, (span, cause) in code.errors(verified).items():
+    for path, (span, cause) in code.errors(code.project.code_files).items():
         yield Finding(
             code="",
             message=f"this file was not checked: {cause}",

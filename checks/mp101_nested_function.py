@@ -14,7 +14,8 @@ which stay in the parent; attributes that `__getstate__` drops.
 Moves the function to module level and binds what it captures with `functools.partial`. A variable that changes
 afterwards is shared through a namespace. Unsafe when that variable is a loop's, or when the function has a decorator
 whose effect is unknown. Declined when a captured value cannot be pickled, the code calls `locals()`, or the function
-may be used as a method.
+may be used as a method. Also unsafe when the program inspects or deep-copies the function, or its uses cannot all be
+followed.
 """
 
 from collections.abc import Iterator

@@ -12,6 +12,7 @@ Moves the class to module level. Values that its methods capture are passed to `
 be renamed, has mutable class attributes, or needs a third-party import moved with it. Declined when its bases or its
 body depend on the function's arguments.
 In a library, also declined when it needs a third-party import that was made on demand.
+Also unsafe when the program lists the attributes of its instances, or prints its qualified name.
 """
 
 from collections.abc import Iterator

@@ -10,9 +10,9 @@ Attributes that `__getstate__` drops; handles that each worker opens on first us
 queues given to a `Process` or an initializer; `Manager` proxies; values of unknown origin.
 
 ## Fix
-A dict view becomes a list; that is unsafe where the view is used as a set or the dict changes later. A handle that
-`__init__` opens for reading becomes a property that opens it once in each process and stays out of the pickled state
-(unsafe). Other resources have no fix: only the author knows whether they are shared or per worker.
+A dict view becomes a list, if all its uses suit one. A thread lock on `self` stays out of the pickled state and is made
+anew in each process. A handle that is opened on first use is left out of the pickled state; one that `__init__` opens
+becomes a property that opens it in each process (unsafe). A pool on `self` is left out (unsafe).
 """
 
 from collections.abc import Iterator

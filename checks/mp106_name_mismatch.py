@@ -9,7 +9,7 @@ wrapper without `functools.wraps`, when a wrapped function or a `namedtuple` is 
 Decorators that use `functools.wraps` or return the function itself; dill and cloudpickle.
 
 ## Fix
-Adds `@functools.wraps` to the wrapper; unsafe when the file reads the `__name__` of functions.
+Adds `@functools.wraps` to the wrapper; unsafe when the program reads the wrapper's name or signature.
 Renames a `__private` method to `_private` (unsafe). A renamed class has no fix.
 """
 

@@ -11,10 +11,9 @@ Notebooks and a package's `__main__.py`, which are not imported again; joblib an
 loaders with no workers, or that are built at import but iterated under the guard.
 
 ## Fix
-Puts the work under `if __name__ == "__main__":`. Imports, definitions and the values that workers or other modules
-read stay outside. Unsafe when another module imports this one, or when a worker would compute such a value differently.
-Declined when a worker or an importer needs a value that the guarded work produces, or whose making prints or
-writes files.
+Puts the work under `if __name__ == "__main__":`. Imports, definitions and each step that may change what workers read
+stay outside. Unsafe when such a step is not shown to give each worker the same result, or when the module is imported.
+Declined when the step is sure to print or write files, or workers need a value that the guarded work produces.
 """
 
 from collections.abc import Iterator

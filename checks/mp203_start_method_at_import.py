@@ -10,8 +10,8 @@ Calls with `force=True`, inside `try`, or after a test of `get_start_method`; `"
 imports, as forked workers do not import it again.
 
 ## Fix
-Moves the call under the `__main__` guard. Unsafe in a module that is not a script, since its importers lose the
-setting. A second call gets `force=True` (unsafe).
+In a script, moves the call under the `__main__` guard. A module that others import starts its processes from
+`get_context(...)` instead (unsafe). A second call gets `force=True` (unsafe).
 """
 
 from collections.abc import Iterator

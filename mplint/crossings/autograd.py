@@ -10,6 +10,7 @@ from mplint.syntax.facts import Node, Op, Scope
 if TYPE_CHECKING:
     from mplint.crossings.program import Program
 
+_FREEZING_DEPTH = 2
 _MAX_CALLERS_DEPTH = 8
 
 
@@ -82,7 +83,25 @@ class Autograd:
                     frames += [frame.receiver.call.frame] if frame.receiver.call else []
                     constructor = self._flow.classes.method(frame.receiver.cls, "__init__")
                     scopes.update({constructor: None} if constructor else {})
-        return any(map(_freezes, scopes))
+        return any(map(self._freezes, scopes))
+
+    def _freezes(self, scope: Scope, depth: int = 0) -> bool:
+        """Whether the code, or a function that it calls, turns `requires_grad` off."""
+        if any(store.text == "requires_grad" and store.parts[1].value is not True for store in scope.nodes(Op.STORE)):
+            return True
+        flow = self._flow
+        for call in scope.nodes(Op.CALL):
+            name = call.parts[0].text
+            if name == "requires_grad_" and call.parts[1:] and call.parts[-1].value is not True:
+                return True
+            if name in self._program.names("freezes"):
+                return True
+            if depth < _FREEZING_DEPTH and any(map(flow.code.index.files, ("requires_grad", "requires_grad_"))):
+                with flow.solver.glancing():
+                    entered = [frame.scope for frame in flow.calls.callees(call, flow.frames.open(scope))]
+                if any(self._freezes(inner, depth + 1) for inner in entered if inner.name != "__init__"):
+                    return True
+        return False
 
     def may_backpropagate(self, store: Node) -> bool:
         """Whether something may call `backward` through what this store keeps."""
@@ -102,14 +121,3 @@ class Autograd:
 
 def _is_detached_in_place(binding: Node) -> bool:
     return binding.op is Op.BIND and any(user.text == "detach_" for read in binding.users for user in read.users)
-
-
-def _freezes(scope: Scope) -> bool:
-    for store in scope.nodes(Op.STORE):
-        if store.text == "requires_grad" and store.parts[1].value is not True:
-            return True
-    for call in scope.nodes(Op.CALL):
-        name = call.parts[0].text.lower()
-        if ("requires_grad" in name and call.parts[1:] and call.parts[-1].value is not True) or "freeze" in name:
-            return True
-    return False

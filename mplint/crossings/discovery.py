@@ -83,9 +83,9 @@ class Discovery:
         merged = self.at(site, self._flow.frames.open(site.scope))
         if not any(crossing.may_have_workers or crossing.boundary.iterates for crossing in merged):
             return merged
-        if self._flow.search.is_large and self._is_uniform(site, merged):
+        if self._flow.solver.is_over_budget and self._is_uniform(site, merged):
             return merged
-        frames = self._flow.callers.contexts(site.scope, 1 if self._flow.search.is_large else 2)
+        frames = self._flow.callers.contexts(site.scope)
         if len(frames) > _FEW_CONTEXTS and self._is_uniform(site, merged):
             return merged
         return [crossing for frame in frames for crossing in self.at(site, frame)]

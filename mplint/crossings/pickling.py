@@ -118,7 +118,8 @@ class Pickling:
         flow = self._flow
         for call in function.scope.decorators[::-1]:
             results = flow.values(call)
-            if any(isinstance(result, Function) and result.scope is function.scope for result in results):
+            functions = [result.scope for result in results if isinstance(result, Function)]
+            if any(scope is function.scope or (scope.enclosing_function and _takes_name(scope)) for scope in functions):
                 continue
             for result in results:
                 if isinstance(result, Function) and result.scope.enclosing_function and not _takes_name(result.scope):

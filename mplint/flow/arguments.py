@@ -109,7 +109,7 @@ class Arguments(Part):
         return found or ({UNKNOWN: None} if given else {})
 
     def _default(self, default: Node, frame: Frame) -> Values:
-        is_field = default.op is Op.CALL and default.parts[0].imported_as in ("field", "Field", "ib")
+        is_field = default.op is Op.CALL and default.parts[0].imported_as in self.flow.library.names("record-fields")
         if is_field and (factory := default.keyword("default_factory") or default.keyword("factory")):
             call = Call(default, self.frames.of(default.scope, frame), ())
             return self.flow.calls.apply_each(self.flow.values(factory, frame), call)

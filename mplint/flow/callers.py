@@ -117,7 +117,7 @@ class Callers(Part):
                 elif flow.classes.method(subclass, scope.name) is scope:
                     yield from self._constructions(subclass.scope)
             return
-        if (scope.name.startswith("__") and scope.name.endswith("__")) or scope.name == "forward":
+        if (scope.name.startswith("__") and scope.name.endswith("__")) or self._is_call_method(scope.name):
             yield from self._calls_inside(Class(cls, None), scope.name)
             for instance in self.family_instances(cls):
                 yield from self._calls_outside(instance, scope.name)
@@ -173,11 +173,11 @@ class Callers(Part):
                     yield from self.flow.uses.calls_with(read)
             if self.flow.classes.setter(cls, name):
                 yield from (s for s in self.flow.classes.own_stores(ancestor.scope, name) if s.op is Op.STORE)
-            if name in ("__call__", "forward", "__getitem__", "__iter__", "__len__"):
+            if name in ("__call__", "__getitem__", "__iter__", "__len__") or self._is_call_method(name):
                 for method in self.flow.classes.methods(ancestor.scope):
                     receiver = self_parameter(method)
                     for read in receiver.users if receiver else ():
-                        yield from (user for user in read.users if _may_call_special(read, user, name))
+                        yield from (user for user in read.users if self._may_call_special(read, user, name))
 
     def _calls_outside(self, instance: Instance, name: str) -> Iterator[Node]:
         assert instance.call is not None
@@ -185,7 +185,7 @@ class Callers(Part):
             if user.op is Op.ATTR and user.text == name:
                 yield user
                 yield from self.flow.uses.calls_with(user)
-            elif (user.op is Op.STORE and user.text == name) or _may_call_special(holder, user, name):
+            elif (user.op is Op.STORE and user.text == name) or self._may_call_special(holder, user, name):
                 yield user
 
     def _may_run_on(self, entered: Frame, instance: Instance) -> bool:
@@ -210,12 +210,14 @@ class Callers(Part):
         callers = [frame.call.site.module.path for frame in entered if frame.call]
         return package is not None and all(path.is_relative_to(package) for path in callers)
 
+    def _is_call_method(self, name: str) -> bool:
+        return name in self.flow.library.names("call-methods")
 
-def _may_call_special(holder: Node, user: Node, name: str) -> bool:
-    """Whether this use of an instance may run the method without naming it."""
-    if user.op is Op.CALL:
-        return name.startswith("__") or name == "forward" or user.parts[0] is not holder
-    return user.parts[0] is holder and user.op in SPECIAL_METHODS and name.startswith("__")
+    def _may_call_special(self, holder: Node, user: Node, name: str) -> bool:
+        """Whether this use of an instance may run the method without naming it."""
+        if user.op is Op.CALL:
+            return name.startswith("__") or self._is_call_method(name) or user.parts[0] is not holder
+        return user.parts[0] is holder and user.op in SPECIAL_METHODS and name.startswith("__")
 
 
 def depends_on_parameter(node: Node, depth: int = 6) -> bool:

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 #: Stands for the name in `setattr(owner, name, value)` where that is not a constant.
 COMPUTED_NAME = "<name>"
 _MAX_ANCESTORS = 40
-_RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable", "s", "attrs"})
-_RECORD_BASES = frozenset({"NamedTuple", "BaseModel", "Struct"})
 
 
 class Classes(Part):
@@ -132,9 +130,11 @@ class Classes(Part):
 
     def fields(self, cls: Class) -> list[tuple[Class, Node]]:
         """The fields that a dataclass or the like takes as arguments, in order."""
-        ancestors = self.ancestors(cls)
-        by_base = any(name.rpartition(".")[2] in _RECORD_BASES for name in self.library_bases(cls))
-        records = [c for c in reversed(ancestors) if by_base or _RECORD_DECORATORS & set(c.scope.decorator_names)]
+        ancestors, names = self.ancestors(cls), self.flow.library.names
+        by_base = any(name.rpartition(".")[2] in names("record-bases") for name in self.library_bases(cls))
+        records = [
+            c for c in reversed(ancestors) if by_base or names("record-decorators") & set(c.scope.decorator_names)
+        ]
         if not records or "__init__" in cls.scope.names:
             return []
         return list({field.text: (record, field) for record in records for field in record.scope.params}.values())

@@ -17,6 +17,9 @@ class Library(Protocol):
     def knows(self, name: str) -> bool:
         """Whether this is a modelled name, or a module that holds one."""
 
+    def names(self, key: str) -> frozenset[str]:
+        """One of the models' lists of names."""
+
     def declared(self, module: Path, name: str) -> str:
         """The dotted name of this definition of the project's, if the user has modelled it; else the empty string."""
 

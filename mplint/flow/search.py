@@ -8,17 +8,19 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mplint.flow.solver import SMALL_PROJECT_BYTES, SMALL_PROJECT_FACTOR, Solver
+from mplint.flow.solver import Solver
 from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Module, Node, Scope
 
-#: New files that one search reads in a large project: the nearest, when there are more.
+#: New files that one search reads: the nearest, when there are more.
 MAX_FILES = 30
-MAX_SUBCLASSES = 400
-#: There, a method is looked for outside its class's users if its name is in no more files than this.
-RARE = 3
-#: There, searches also share a budget of new source, of which one search may spend only a part.
+MAX_SUBCLASSES = 1_000
+#: A method is looked for outside its class's users if it seems to be used in no more files than this.
+RARE = 6
+#: The searches of one part of a project share a budget of new source, of which one may spend only a share.
 BASE_BUDGET_BYTES, BUDGET_SHARE, MAX_SEARCH_BYTES = 200_000, 0.005, 120_000
+#: The same for side questions.
+GLANCE_BUDGET_BYTES = 100_000
 _SMALL_FILE_BYTES = 20_000
 
 _DEFINITION = r"{}\b(?:(?<=def {})|(?<=class {})|(?<=^{})\s*[=:])"
@@ -32,8 +34,8 @@ class Search:
         self._code = code
         self._index = code.index
         self._solver = solver
-        self.is_large = code.index.total_bytes > SMALL_PROJECT_BYTES
-        self._most_subclasses = MAX_SUBCLASSES * (1 if self.is_large else SMALL_PROJECT_FACTOR)
+        self.is_large = True
+        self._glance_budget = GLANCE_BUDGET_BYTES
         self.renew_budget()
         self._is_essential = False
         #: Imported files that a question could not afford.
@@ -60,7 +62,13 @@ class Search:
             self._is_essential = before
 
     def is_cheap(self, path: Path) -> bool:
-        return not self.is_large or self._code.was_read(path) or self._index.fits(path, _SMALL_FILE_BYTES / 2)
+        """Whether a side question may read the file. If so, it is paid for."""
+        if self._code.was_read(path):
+            return True
+        if not self._index.fits(path, max(min(self._glance_budget, 2 * _SMALL_FILE_BYTES), 0)):
+            return False
+        self._glance_budget -= self._index.size(path)
+        return True
 
     def importers(self, binding: Node, pattern: str = "") -> Iterator[Module]:
         """The other modules that may use this global; in the way that the pattern shows, if there is one."""
@@ -69,9 +77,9 @@ class Search:
             exporters = self._exporting(path) if len(self._index.files(name)) > 1 else []
             near = {user for module in exporters for user in self._may_import(module, name)}
             users = sorted(near - {path}, key=Path.as_posix)
-            if self.is_large and len(users) > 4 * MAX_FILES:
+            if len(users) > 4 * MAX_FILES:
                 users = _by_nearness(users, path)[: 4 * MAX_FILES]
-            wanted = pattern or (_ACTIVE_USE if self.is_large else _USE)
+            wanted = pattern or (_ACTIVE_USE if len(users) > RARE else _USE)
             passing_on = [user for user in users if user.name == "__init__.py"]
             self._importers[key] = list(dict.fromkeys([*passing_on, *self._index.matching(users, wanted, name)]))
         return self._read(self._importers[key], binding, f"uses of `{name}`")
@@ -83,7 +91,7 @@ class Search:
         if key not in self._members:
             pattern = r"\.{}(?<!\bself\.{})\s*=[^=]" if stored else r"""{}(?:(?<=\.{})\b|(?<=, ["']{})["'])"""
             paths = self._index.files(name)
-            if self.is_large and len(paths) > 4 * RARE:
+            if len(paths) > 4 * RARE:
                 paths = self._index.matching(
                     _by_nearness(self._related(paths, at, classes), at.module.path)[: 2 * MAX_FILES],
                     pattern,
@@ -91,21 +99,21 @@ class Search:
                 )
             else:
                 paths = self._index.search(name, pattern)
-                paths = self._related(paths, at, classes) if self.is_large and len(paths) > RARE else paths
+                paths = self._related(paths, at, classes) if len(paths) > RARE else paths
             self._members[key] = paths
         return self._read(self._members[key], at, f"uses of `.{name}`")
 
     def subclasses(self, cls: Scope, word: str = "", pattern: str = r"{}\b") -> Iterator[tuple[Module, str]]:
         """Classes that seem to descend from this one; with `word`, only in files that match."""
         names: dict[Path, list[str]] = {}
-        family = self._index.descendants(cls.name, self._most_subclasses)
-        if len(family) >= self._most_subclasses:
+        family = self._index.descendants(cls.name, MAX_SUBCLASSES)
+        if len(family) >= MAX_SUBCLASSES:
             self.cut_short.setdefault(cls.definition, f"subclasses of `{cls.name}`: only {len(family)} were sought")
         for path, name in family:
             names.setdefault(path, []).append(name)
         paths = list(names)
         paths = [path for path in paths if not word or self._index.mentions(path, word)]
-        if self.is_large and len(paths) > 2 * MAX_FILES and word:  # too many to tell apart, so no use in reading some
+        if len(paths) > 2 * MAX_FILES and word:  # too many to tell apart, so no use in reading some
             paths = list(filter(self._code.was_read, paths))
         if word:
             paths = self._index.matching(paths, pattern, word)
@@ -116,31 +124,31 @@ class Search:
         """Whether importing from this file can give the name, without reading it."""
         index, is_package = self._index, module.name == "__init__.py"
         # A name that the project defines nowhere can only have been imported from a library.
-        is_strict = by_star and self.is_large and not is_package and index.defines(name)
+        is_strict = by_star and not is_package and index.defines(name)
         if index.mentions(module, name) and (not is_strict or module in index.search(name, _DEFINITION)):
             return True
         if not index.has_star_import(module):
             return False
-        sources = index.search(name, _DEFINITION) if self.is_large else index.files(name)
+        sources = index.search(name, _DEFINITION)
         folder = f"{module.parent}{os.sep}"
         return not is_package or any(str(path).startswith(folder) for path in sources)
 
     def imported(self, path: Path) -> Module | None:
-        """The module that an import names. In a large project, a side question may not be able to afford it."""
+        """The module that an import names. A side question may not be able to afford it."""
         is_essential = self._is_essential and not (self._solver.is_searching or self._solver.is_glancing)
-        if self.is_large and not (is_essential or self._code.was_read(path) or path.name == "__init__.py"):
+        if not (is_essential or self._code.was_read(path) or path.name == "__init__.py"):
             solver = self._solver
             allowance = max(self._import_budgets[solver.is_searching], 0 if solver.is_searching else _SMALL_FILE_BYTES)
-            if solver.is_glancing or not self._index.fits(path, allowance):
+            if not (self.is_cheap(path) if solver.is_glancing else self._index.fits(path, allowance)):
                 solver.mark_cut()
                 self.left_unread.update({} if solver.is_glancing else {path: None})
                 return None
-            self._import_budgets[solver.is_searching] -= self._index.size(path)
+            self._import_budgets[solver.is_searching] -= 0 if solver.is_glancing else self._index.size(path)
         return self._code.module(path)
 
     def _related(self, paths: list[Path], at: Node, classes: tuple[Scope, ...]) -> list[Path]:
         own = {at.module.path, *(cls.module.path for cls in classes)}
-        own.update(path for cls in classes[:1] for path, _ in self._index.descendants(cls.name, self._most_subclasses))
+        own.update(path for cls in classes[:1] for path, _ in self._index.descendants(cls.name, MAX_SUBCLASSES))
         names = [cls.name for cls in classes[:1]]
         return [path for path in paths if path in own or any(self._index.mentions(path, name) for name in names)]
 
@@ -165,12 +173,14 @@ class Search:
     def _read(self, paths: list[Path], at: Node, what: str) -> Iterator[Module]:
         """The files that the analysis has already read, and of the others the nearest that it can afford."""
         new = [path for path in paths if not self._code.was_read(path)]
-        if self.is_large and new:
+        if new:
             new = _by_nearness(new, at.module.path)
             left_out = set(new[MAX_FILES:])
-            allowance = 0 if self._solver.is_glancing else min(self._budget, MAX_SEARCH_BYTES)
+            allowance = min(self._budget, MAX_SEARCH_BYTES)
             for path in new[:MAX_FILES]:
-                if not self._index.fits(path, allowance):
+                if self._solver.is_glancing:
+                    left_out.update(() if self.is_cheap(path) else [path])
+                elif not self._index.fits(path, allowance):
                     left_out.add(path)
                 else:
                     allowance -= self._index.size(path)

@@ -32,15 +32,13 @@ from mplint.flow.values import (
     Value,
 )
 
-#: In a project this small, searches read every file that mentions a name, and questions get more work.
-SMALL_PROJECT_BYTES, SMALL_PROJECT_FACTOR = 500_000, 5
 FULL_REACH, SHORT_REACH = 3, 1
 #: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
-MAX_WORK = {FULL_REACH: 4_000, SHORT_REACH: 200}
-#: The same for a whole run, by the size of the project. Past that, every question gets the smaller limit.
-BASE_BUDGET, BYTES_PER_QUERY = 12_000, 2_000
+MAX_WORK = {FULL_REACH: 6_000, SHORT_REACH: 200}
+#: The same for a whole part of a project, by its size. Past that, every question gets the smaller limit.
+BASE_BUDGET, BYTES_PER_QUERY = 30_000, 2_000
 #: Answers that one query keeps: of frames and nodes, and of values.
-MAX_ANSWERS, MAX_VALUES = 2_000, 80
+MAX_ANSWERS, MAX_VALUES = 2_000, 120
 MAX_CONSTANTS = 16
 #: Of objects that are made at one place but in different frames.
 MAX_ALIKE = 5
@@ -62,8 +60,7 @@ class _Cell:
 
 class Solver:
     def __init__(self, source_bytes: int) -> None:
-        self._factor = SMALL_PROJECT_FACTOR if source_bytes <= SMALL_PROJECT_BYTES else 1
-        self._budget = BASE_BUDGET * self._factor + source_bytes // BYTES_PER_QUERY
+        self._budget = BASE_BUDGET + source_bytes // BYTES_PER_QUERY
         self._cells: dict[tuple[Any, ...], _Cell] = {}
         self._running: list[_Cell] = []
         self._worklist: deque[_Cell] = deque()
@@ -133,7 +130,7 @@ class Solver:
     def _solve(self, root: _Cell) -> None:
         self._round += 1
         is_brief = self.is_over_budget or self.is_glancing
-        limit = MAX_WORK[SHORT_REACH] if is_brief else MAX_WORK[FULL_REACH] * self._factor
+        limit = MAX_WORK[SHORT_REACH] if is_brief else MAX_WORK[FULL_REACH]
         self._work_left = limit = limit // 3 if self.is_glancing and self.is_over_budget else limit
         self._compute(root)
         while self._worklist:
@@ -167,8 +164,8 @@ class Solver:
                 return
             answers = old | new
         if len(answers) > MAX_ALIKE:
-            offered, answers = len(answers), _capped(answers, MAX_VALUES * self._factor)
-            if MAX_VALUES * self._factor <= len(answers) < offered and cell.reach == FULL_REACH:
+            offered, answers = len(answers), _capped(answers)
+            if MAX_VALUES <= len(answers) < offered and cell.reach == FULL_REACH:
                 self.overflowed[cell.key] = None
         if len(answers) > len(old):
             cell.answers = answers
@@ -176,7 +173,7 @@ class Solver:
                 self._queue(reader)
 
 
-def _capped(answers: dict[Any, Any], most_values: int) -> dict[Any, Any]:
+def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
     kept: dict[Any, Any] = {}
     alike: dict[object, int] = {}
     for answer, detail in answers.items():
@@ -184,9 +181,8 @@ def _capped(answers: dict[Any, Any], most_values: int) -> dict[Any, Any]:
         alike[kind] = count = alike.get(kind, 0) + 1
         # Functions that pickle cannot name are what the rules look for, so the others do not crowd them out.
         is_local = type(answer) is Function and (answer.scope.kind == "lambda" or answer.scope.enclosing_function)
-        # A small project can afford a whole family of classes, with their overrides.
-        is_spared = is_local or (type(answer) in (Class, Bound) and most_values > MAX_VALUES)
-        has_room = len(kept) < (most_values if isinstance(answer, Value) and not is_spared else MAX_ANSWERS)
+        is_spared = is_local or type(answer) in (Class, Bound)  # and a family of classes is kept whole
+        has_room = len(kept) < (MAX_VALUES if isinstance(answer, Value) and not is_spared else MAX_ANSWERS)
         if count <= most and (has_room or kind is Gap):
             kept[answer] = detail
         elif kind is Constant:

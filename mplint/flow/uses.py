@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mplint.flow.engine import Flow
 
 #: Expressions to which one value is followed.
-MAX_STEPS, MAX_STEPS_IF_SMALL = 600, 10_000
+MAX_STEPS = 1_500
 #: Calls and attributes that it is followed through, one after another.
 FAR, NEAR = 9, 3
 
@@ -107,7 +107,7 @@ class Uses(Part):
                 if (successor, next_box) not in seen and len(next_box) <= _MAX_BOXES:
                     seen.add((successor, next_box))
                     steps.append((successor, next_box, distance + cost))
-            if len(seen) > (MAX_STEPS if self.flow.search.is_large else MAX_STEPS_IF_SMALL):
+            if len(seen) > MAX_STEPS:
                 self.cut_short[origin] = None
                 break
         return {

@@ -63,9 +63,6 @@ class _Links:
         tops = {folder: self._modules.top_package(folder / "_") for folder in {path.parent for path in own}}
         self._units = {path: tops[path.parent] or path for path in own}
         self._leaders = {unit: unit for unit in self._units.values()}
-        self._installed: dict[str, list[Path]] = {}
-        for path, module in project.installed.items():
-            self._installed.setdefault(module.name.partition(".")[0], []).append(path)
 
     def groups(self) -> list[list[Path]]:
         if len(self._leaders) > 1:
@@ -77,14 +74,7 @@ class _Links:
 
     def installed_for(self, files: list[Path]) -> list[Path]:
         """The installed modules that these files lead to. Using the same library does not tie two parts."""
-        found = list(files) if self._installed else []
-        waiting = {name.encode(errors="replace") for name in self._installed}
-        for path in found:
-            for module, _ in _imported(self._contents[path], waiting) if waiting else ():
-                if (top := module.partition(".")[0]).encode() in waiting:
-                    waiting = waiting - {top.encode()}
-                    found += self._installed[top]
-        return found[len(files) :]
+        return [path for path, module in self._project.installed.items() if not module.users.isdisjoint(files)]
 
     def _link_all(self) -> None:
         root = self._project.root

@@ -12,7 +12,8 @@ from mplint.workspace.tree import Project
 #: A test holds the list to the library models.
 TRIGGERS = re.compile(
     rb"multiprocess|concurrent|fork|is_alive|num_proc|scheduler|torch|lightning|transformers|datasets|accelerate|monai"
-    rb"|tqdm|joblib|pathos|pebble|mpire|gym|stable_baselines3|mmcv|mmengine|__reduce|__getstate__|ignite|loky|webdataset|dask|distributed|\bray\b"
+    rb"|tqdm|joblib|pathos|pebble|mpire|gym|stable_baselines3|mmcv|mmengine|__reduce|__getstate__"
+    rb"|ignite|loky|webdataset|dask|distributed|deepspeed|horovod|\bray\b"
 )
 
 

@@ -9,6 +9,7 @@ from mplint.driver.analysis import analyse
 from mplint.models.registry import Registry
 
 NAMES = [re.sub(r"\[(.)[^]]*\]|[*?]", r"\1", model.names[0]) for model in Registry().objects]
+NAMES = [name.replace(" ", "_") for name in NAMES]  # what a method gives has a title for a name
 PROGRAM = """
 import multiprocessing, torch, {package}
 class Holder(torch.utils.data.Dataset):
@@ -41,5 +42,5 @@ def test_object_made_from_itself(name, make_project):
         f"self.it = self.it.{method}(self.it)" for method in (model.gives if model else ()) if method.isidentifier()
     ]
     source = PROGRAM.format(package=name.partition(".")[0], name=name, methods="; ".join(methods[:4]) or "pass")
-    findings = analyse(make_project(source.replace("dict view", "dict")), list(rules()))
+    findings = analyse(make_project(source), list(rules()))
     assert (findings[-1].code, findings[-1].span.start.row) == ("MP102", source.count("\n"))
