@@ -16,6 +16,10 @@ from mplint.syntax.facts import Node, Op, Scope
 #: Frames of a library through which one finding is traced back to the project.
 _MOST_FRAMES = 200
 _ABOUT_PICKLING = ("MP1", "MP301")
+#: The other rules report that something is never done, which a library's unread parts may do.
+_SHOWN_BY_ONE_PATH = ("MP1", "MP201", "MP204", "MP3", "MP402", "MP501", "MP503")
+#: Distributed training is mostly set up by hooks, far from the loop that a trace goes through.
+_NEEDS_WHOLE_LIBRARY = ("MP6",)
 
 
 def relocated(program: Program, code: str, findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -26,6 +30,10 @@ def relocated(program: Program, code: str, findings: Iterable[Finding]) -> Itera
         spans = [span for span in (finding.span, *(step.span for step in finding.trace)) if span.path in installed]
         if not spans:
             yield finding
+        elif not code.startswith(_SHOWN_BY_ONE_PATH) and (
+            finding.span in spans or code.startswith(_NEEDS_WHOLE_LIBRARY)
+        ):
+            continue
         elif finding in program.traces.made_from and _is_loaded(program, finding):
             nodes = filter(None, map(program.code.installed_nodes.get, spans))
             if all(is_run(node.scope) for node in nodes):

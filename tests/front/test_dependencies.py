@@ -183,6 +183,22 @@ def test_an_option_that_turns_a_librarys_workers_off(install, write, found, opti
     assert [row.split()[1] for row in found()] == expected
 
 
+def test_what_a_library_seems_never_to_do_is_not_reported(install, write, found):
+    library = """\
+        from torch.utils.data import DataLoader, DistributedSampler
+        def train(data):
+            loader = DataLoader(data, sampler=DistributedSampler(data))
+            for epoch in range(10):
+                for batch in loader:
+                    batch.sum().backward()
+    """
+    install({"training.py": library})
+    write({"a.py": "import training\ndef main(data):\n    training.train(data)\n"})
+    assert found() == []
+    write({"training.py": library})
+    assert [row.split()[1] for row in found()] == ["MP601"]
+
+
 def test_a_package_that_was_not_read_is_unresolved(write, cli):
     write({"a.py": "import kit, threading\nfrom multiprocessing import Pool\nPool().map(kit.work, [threading.Lock()])"})
     assert "1 with unresolved values" in cli("crossings").out
