@@ -162,7 +162,10 @@ class Models:
             made = self.objects.made(name, call, source)
             if name == "functools.lru_cache" and call.arguments and call.arguments[0].node.op is not Op.CONST:
                 return {made if call.arguments[0].keyword else Object("functools.cache", call): None}
-            return {} if "archive" in model.tags and not self._opens_archive(made) else {made: None}
+            is_plain = self.objects.has(made, "unknown as it is") or (
+                "archive" in model.tags and not self._opens_archive(made)
+            )
+            return {} if is_plain else {made: None}
         if name in self.registry.names("counts-cores"):
             return {Term(call.site, call.frame): None}
         if name.startswith("torch."):
