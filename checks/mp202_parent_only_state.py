@@ -11,8 +11,9 @@ initializer or `worker_init_fn` sets; the script's globals under cloudpickle, wh
 workers.
 
 ## Fix
-Hands the parent's value to the workers through the pool's `initializer`, the loader's `worker_init_fn` or the process's
-target. Unsafe when the value may be set later, or may not pickle. Declined when the workers have an initializer already.
+Hands the parent's value to the workers through the pool's `initializer`, the loader's `worker_init_fn` or the
+process's target. Unsafe when the value may be set later, or may not pickle. Declined when the workers have an
+initializer already.
 """
 
 from collections.abc import Iterator

@@ -10,7 +10,7 @@ from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.domains.members import member_calls
 from mplint.domains.ranks import Gate, Ranks
-from mplint.domains.sequence import affordable, branches, calls_eval, is_without_grad, within_files_read
+from mplint.domains.sequence import affordable, branches, calls_eval, is_without_grad
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame
 from mplint.syntax.facts import Node, Op
@@ -46,7 +46,7 @@ class Lopsided(NamedTuple):
 def unmatched_collectives(program: Program) -> Iterator[Lopsided]:
     ranks = Ranks(program)
     collectives = _collectives(program)
-    with within_files_read(program):
+    with program.flow.solver.glancing():
         found = [each for call in collectives for each in _lopsided(program, ranks, call)]
     unmatched = [one for one in found if not any(_answers(other, one, is_near=True) for other in found)]
     ways = {one.way for one in unmatched}

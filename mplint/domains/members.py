@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mplint.crossings.program import Program
-from mplint.domains.sequence import affordable, within_files_read
+from mplint.domains.sequence import affordable
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Class, External, Frame, Instance, Object
 from mplint.syntax.facts import Node, Op
@@ -35,7 +35,7 @@ def member_calls(program: Program, names: Iterable[str], word: str = "") -> Iter
         paths = affordable(program, [*paths, *_handed_to(program, members, paths)])
         for module in program.code.each(index.matching(paths, _CALLED, method)):
             for read in module.named(method, Op.ATTR):
-                with within_files_read(program):
+                with program.flow.solver.glancing():
                     is_member = calls_of(read) and _is_member(program, read, members)
                 yield from calls_of(read) if is_member else ()
 
@@ -45,7 +45,7 @@ def _handed_to(program: Program, members: list[str], known: list[Path]) -> list[
     method, index = members[0].rpartition(".")[2], program.code.index
     kinds = [kind for kind in _MADE_BY_THE_PROJECT if f"{kind}.{method}" in members]
     others = [path for path in index.files(method) if path not in known] if kinds else []
-    if program.flow.search.is_large or not index.matching(others, _CALLED, method):
+    if not index.matching(others, _CALLED, method):
         return []
     reads = (read for made in program.references.calls(kinds) for read in program.flow.uses.attributes_of(made, method))
     return sorted({read.module.path for read in reads}.difference(known))

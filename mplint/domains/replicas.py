@@ -16,7 +16,6 @@ from mplint.domains.sequence import (
     is_without_grad,
     meetings,
     parameters_for,
-    within_files_read,
 )
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Hop, Object, Trail
@@ -42,9 +41,7 @@ class Replicas:
     def bypasses(self) -> list[Bypass]:
         if not any(map(self._program.code.index.files, self._program.names("backpropagates"))):
             return []
-        wrappers = self._wrappers
-        with within_files_read(self._program):
-            return [bypass for wrapper in wrappers for bypass in self._bypasses_of(wrapper)]
+        return [bypass for wrapper in self._wrappers for bypass in self._bypasses_of(wrapper)]
 
     def _bypasses_of(self, wrapper: Node) -> Iterator[Bypass]:
         """The first for each call of `backward`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -76,15 +75,9 @@ def is_for_learning(backward: Node) -> bool:
 
 
 def affordable(program: Program, paths: Iterable[Path]) -> list[Path]:
-    """In a large project, the files that have been read anyway, and those that are short."""
-    code = program.code
-    is_small = not program.flow.search.is_large
-    return [path for path in paths if is_small or code.was_read(path) or code.index.fits(path, _SHORT_FILE_BYTES)]
-
-
-def within_files_read(program: Program) -> contextlib.AbstractContextManager[None]:
-    """In a large project, what is asked under this opens no new file."""
-    return program.flow.solver.glancing() if program.flow.search.is_large else contextlib.nullcontext()
+    """The files that are short, and those that a side question may read."""
+    index, search = program.code.index, program.flow.search
+    return [path for path in paths if index.fits(path, _SHORT_FILE_BYTES) or search.is_cheap(path)]
 
 
 def parameters_for(program: Program, argument: Node, call: Node, frame: Frame) -> Iterator[tuple[Node, Frame]]:

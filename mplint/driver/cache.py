@@ -12,6 +12,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
+
 from mplint import __version__
 from mplint.base.catalogue import CHECKS_FOLDER
 from mplint.base.reading import MEBIBYTE, SourceError, read_bytes
@@ -65,14 +67,8 @@ class Store:
 
 def open_store() -> Store | None:
     """The store of this very build of mplint; None if the user has no cache folder."""
-    if named := os.environ.get("MPLINT_CACHE_DIR"):
-        base = os.path.abspath(named)
-    else:
-        if sys.platform == "win32":
-            home = os.environ.get("LOCALAPPDATA", "")
-        elif not os.path.isabs(home := os.environ.get("XDG_CACHE_HOME", "")):
-            home = os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
-        base = os.path.join(home, "mplint")
+    named = os.environ.get("MPLINT_CACHE_DIR")
+    base = os.path.abspath(named) if named else platformdirs.user_cache_dir("mplint", appauthor=False, opinion=False)
     return Store(Path(base, f"mplint-{__version__}-{_build_digest()}")) if os.path.isabs(base) else None
 
 

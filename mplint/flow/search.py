@@ -34,7 +34,6 @@ class Search:
         self._code = code
         self._index = code.index
         self._solver = solver
-        self.is_large = True
         self._glance_budget = GLANCE_BUDGET_BYTES
         self.renew_budget()
         self._is_essential = False
