@@ -34,7 +34,7 @@ from mplint.flow.values import (
 
 FULL_REACH, SHORT_REACH = 3, 1
 #: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
-MAX_WORK = {FULL_REACH: 6_000, SHORT_REACH: 200}
+MAX_WORK = {FULL_REACH: 10_000, SHORT_REACH: 200}
 #: The same for a whole part of a project, by its size. Past that, every question gets the smaller limit.
 BASE_BUDGET, BYTES_PER_QUERY = 30_000, 2_000
 #: Answers that one query keeps: of frames and nodes, and of values.

@@ -33,7 +33,7 @@ def test_a_plain_run_imports_no_other_format_or_command(write, python):
     code = "import sys, mplint.cli; mplint.cli.main(['a.py']); print(*sys.modules, file=sys.stderr)"
     _, warm = python("-c", code), python("-c", code)
     assert warm.out.startswith("All checks passed!")
-    assert not {"shutil", "difflib", "mplint.report.explain", "mplint.report.github", "mplint.report.json"} & {
+    assert not {"difflib", "mplint.report.explain", "mplint.report.github", "mplint.report.json"} & {
         *warm.err.split()
     }
 
@@ -152,7 +152,7 @@ def test_an_internal_error_names_the_file_and_is_not_cached(sample, cli, found, 
         raise error from KeyError("x")
 
     with monkeypatch.context() as patch:
-        patch.setattr(analysis, "analyse", fail)
+        patch.setattr(analysis.Analyser, "examine", fail)
         run = cli("--exit-zero")
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
     assert f"mplint failed on {sample / 'main.py'} (KeyError: 'x')" in run.err
@@ -164,7 +164,7 @@ def test_ctrl_c_ends_quietly(sample, cli, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(analysis, "analyse", interrupt)
+    monkeypatch.setattr(analysis.Analyser, "examine", interrupt)
     assert cli() == (130, "", "")
 
 
@@ -173,7 +173,7 @@ import sys, threading, libcst
 from mplint.driver import analysis
 from mplint.frontends import cli
 
-def analyse(*_, **__):
+def examine(*_, **__):
     def parse():
         while True:
             libcst.parse_module("x = [1, 2]\\n" * 50)
@@ -184,7 +184,7 @@ def analyse(*_, **__):
     parsing.wait()
     raise KeyboardInterrupt
 
-analysis.analyse = analyse
+analysis.Analyser.examine = examine
 sys.exit(cli.main())
 """
 

@@ -14,16 +14,17 @@ import multiprocessing, os, sys
 import flake8.main.cli
 from mplint.driver import analysis
 
-def analyse(project, *arguments, real=analysis.analyse, **options):
+def create(self, *arguments, real=analysis.Analyser.__init__):
     with open(os.environ["LOG"], "a") as log:
         log.write("analysed\\n")
-    if "FAIL_ON" in os.environ and project.data(path := project.root / os.environ["FAIL_ON"]):
-        error = RuntimeError("injected")
-        error.path = path
-        raise error
-    return real(project, *arguments, **options)
+    real(self, *arguments)
 
-analysis.analyse = analyse
+def examine(self, part, codes, real=analysis.Analyser.examine):
+    if "FAIL_ON" in os.environ and (path := part.root / os.environ["FAIL_ON"]) in part.code_files and part.data(path):
+        raise analysis.AnalysisError("injected", path)
+    return real(self, part, codes)
+
+analysis.Analyser.__init__, analysis.Analyser.examine = create, examine
 if __name__ == "__main__":
     multiprocessing.set_start_method(sys.argv[1])
     sys.exit(flake8.main.cli.main(sys.argv[2:]))

@@ -82,7 +82,7 @@ def test_the_longer_prefix_wins():
 def test_a_new_selection_drops_the_files_ignore_and_a_new_ignore_adds_to_it():
     settings = Settings(select=("MP2",), ignore=("MP201",))
     assert settings.overridden(select=["MP201"]).codes == {"MP201"}
-    assert settings.overridden(ignore=["MP202"]).codes == {"MP203", "MP204"}
+    assert settings.overridden(ignore=["MP202"]).codes == {"MP203", "MP204", "MP205", "MP206", "MP207"}
 
 
 def test_the_environment_counts_from_the_settings_file(tmp_path):
