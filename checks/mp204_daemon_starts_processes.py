@@ -49,5 +49,5 @@ def check(program: Program) -> Iterator[Finding]:
 
 def _adapts_to_process(program: Program, call: Node) -> bool:
     """Whether an argument, such as the worker count, depends on which process is running."""
-    bindings = [binding for part in call.parts[1:] if part.op is Op.NAME for binding in part.parts]
+    bindings = [binding for part in call.arguments if part.op is Op.NAME for binding in part.parts]
     return mentions(call, {"current_process", "parent_process"}) or any(map(program.asks_for_own_process, bindings))

@@ -68,7 +68,7 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
         return
     lists = {"numpy": "global-draws"} | ({} if crossing.boundary.datasets else {"torch": "torch-draws"})
     for (call, frame), (library, key) in itertools.product(code.nodes(Op.CALL), lists.items()):
-        is_draw = call.parts[0].text in program.models.registry.words(key) and not call.keyword("generator")
+        is_draw = call.callee.text in program.models.registry.words(key) and not call.keyword("generator")
         if is_draw and program.is_call_of(call, frame, *program.names(key)):
             forks = program.where_run(crossing, call, frame, FORK)
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:

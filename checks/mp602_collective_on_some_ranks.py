@@ -24,7 +24,7 @@ from mplint.domains.collectives import unmatched_collectives
 def check(program: Program) -> Iterator[Finding]:
     traces = program.traces
     for way, gate, side in unmatched_collectives(program):
-        name = traces.quote(way[-1].parts[0])
+        name = traces.quote(way[-1].callee)
         where = f"{name} ({traces.place(way[-1])})" if way[1:] else f"this {name}"
         yield traces.finding(
             way[0],

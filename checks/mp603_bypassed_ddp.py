@@ -28,7 +28,7 @@ def check(program: Program) -> Iterator[Finding]:
     for call, wrapping, backward in Replicas(program).bypasses():
         yield traces.finding(
             call,
-            f"{traces.quote(call.parts[0])} goes around `DistributedDataParallel` ({traces.place(wrapping)}), "
+            f"{traces.quote(call.callee)} goes around `DistributedDataParallel` ({traces.place(wrapping)}), "
             "so the ranks never average their gradients",
             advice="call the wrapper itself, and let its `forward` call the method",
             fails="with two or more ranks",

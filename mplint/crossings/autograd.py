@@ -29,12 +29,12 @@ class Autograd:
 
     def _is_enabled(self, node: Node, frame: Frame, depth: int) -> bool:
         scope = node.scope
-        if any(guard.op is Op.WITH and self._disables(guard.parts[0], frame) for guard in node.guards()):
+        if any(guard.op is Op.WITH and self._disables(guard.operand, frame) for guard in node.guards()):
             return False
         statements = [call for outer in (scope, scope.module.top) for call in outer.nodes(Op.CALL) if not call.users]
-        if any(call.parts[0].text == "set_grad_enabled" and self._disables(call, frame) for call in statements):
+        if any(call.callee.text == "set_grad_enabled" and self._disables(call, frame) for call in statements):
             return False
-        if any(self._disables(call.parts[0], frame) for call in scope.decorators):
+        if any(self._disables(call.callee, frame) for call in scope.decorators):
             return False
         if frame not in self._enabled:
             self._enabled[frame] = False  # a cycle turns nothing on
@@ -51,12 +51,12 @@ class Autograd:
         sources = manager.parts if depth and manager.op in (Op.CHOOSE, Op.BIND, Op.NAME) else ()
         if any(self._disables(part, frame, depth - 1) for part in sources):
             return True
-        callee = manager.parts[0] if manager.op is Op.CALL else manager
+        callee = manager.callee if manager.op is Op.CALL else manager
         for value in self._flow.values(callee, frame):
             if program.is_named(value, *program.names("no-grad")):
                 return True
-            if program.is_named(value, *program.names("grad-switch")) and manager.parts[1:]:
-                return self._flow.constants(manager.parts[1], frame) != [True]
+            if program.is_named(value, *program.names("grad-switch")) and manager.arguments:
+                return self._flow.constants(manager.arguments[0], frame) != [True]
         # A context manager or decorator of the project's own.
         entered = (
             self._flow.calls.callees(manager, self._flow.frames.of(manager.scope, frame))
@@ -87,12 +87,12 @@ class Autograd:
 
     def _freezes(self, scope: Scope, depth: int = 0) -> bool:
         """Whether the code, or a function that it calls, turns `requires_grad` off."""
-        if any(store.text == "requires_grad" and store.parts[1].value is not True for store in scope.nodes(Op.STORE)):
+        if any(store.text == "requires_grad" and store.assigned.value is not True for store in scope.nodes(Op.STORE)):
             return True
         flow = self._flow
         for call in scope.nodes(Op.CALL):
-            name = call.parts[0].text
-            if name == "requires_grad_" and call.parts[1:] and call.parts[-1].value is not True:
+            name = call.callee.text
+            if name == "requires_grad_" and call.arguments and call.arguments[-1].value is not True:
                 return True
             if name in self._program.names("freezes"):
                 return True

@@ -169,21 +169,21 @@ class Conditions:
         is_choice = hop.hop in (Hop.WHEN, Hop.UNLESS)
         tests = [(hop.node, hop.hop is Hop.WHEN)] if is_choice else []
         guards = () if is_choice or hop.hop is Hop.OVERRIDDEN else hop.node.guards()
-        tests += [(guard.parts[0], guard.op is Op.WHEN) for guard in guards if guard.op in (Op.WHEN, Op.UNLESS)]
+        tests += [(guard.test, guard.op is Op.WHEN) for guard in guards if guard.op in (Op.WHEN, Op.UNLESS)]
         for test, truth in tests:
             while test.op is Op.NOT:
-                test, truth = test.parts[0], not truth
-            if test.op is Op.CALL and test.parts[0].text == "isinstance" and len(test.parts) == 3:
+                test, truth = test.operand, not truth
+            if test.op is Op.CALL and test.callee.text == "isinstance" and len(test.parts) == 3:
                 answer = self._is_of_any(value, self._types(test, hop.frame))
-                if answer is (not truth) and value in self._flow.values(test.parts[1], hop.frame):
+                if answer is (not truth) and value in self._flow.values(test.arguments[0], hop.frame):
                     return True
         return False
 
     def _overrides(self, hop: Trail, given: Assumptions) -> bool:
         store = hop.node
-        if store.op is Op.STORE and _reads_own_target(store.parts[1], store.dotted):
+        if store.op is Op.STORE and _reads_own_target(store.assigned, store.dotted):
             return False
-        if store.op in (Op.STORE, Op.SET_ITEM) and store.parts[-1].value == 0:
+        if store.op in (Op.STORE, Op.SET_ITEM) and store.assigned.value == 0:
             # `if count != 0: count = 0` replaces every count that matters.
             given = given._replace(positive=given.positive | {_spelling(store)} - {""})
         beside = next((earlier.node for earlier in hop.hops() if earlier.hop is not Hop.OVERRIDDEN), None)
@@ -193,10 +193,10 @@ class Conditions:
 
     def _taken(self, guard: Node, frame: Frame, given: Assumptions) -> bool | None:
         if guard.op in (Op.WHEN, Op.UNLESS):
-            truth = self.holds(guard.parts[0], frame, given)
+            truth = self.holds(guard.test, frame, given)
             return None if truth is None else truth == (guard.op is Op.WHEN)
-        if guard.op is Op.WITH and guard.parts[0].op is Op.CALL:
-            return guard.parts[0].parts[0].imported_as not in self._models.registry.names("expects-error")
+        if guard.op is Op.WITH and guard.operand.op is Op.CALL:
+            return guard.operand.callee.imported_as not in self._models.registry.names("expects-error")
         return True if guard.op in (Op.WITH, Op.TRY) else None
 
     def options(self, node: Node, frame: Frame, given: Assumptions) -> Options:
@@ -234,15 +234,15 @@ class Conditions:
     def _evaluate(self, node: Node, frame: Frame, given: Assumptions) -> Options:
         op = node.op
         if op is Op.NOT:
-            truth = self.holds(node.parts[0], frame, given)
+            truth = self.holds(node.operand, frame, given)
             return [Vague.ANYTHING if truth is None else not truth]
         if op is Op.BOOL:
-            left = self.options(node.parts[0], frame, given)
+            left = self.options(node.left, frame, given)
             stops_if = node.text == "or"
             kept = [stops_if if o is Vague.ANYTHING else o for o in left if o is Vague.ANYTHING or bool(o) == stops_if]
             goes_on = any(o is Vague.ANYTHING or bool(o) != stops_if for o in left)
             kept += [Vague.ANYTHING] if stops_if and Vague.ANYTHING in left else []
-            right = self.options(node.parts[1], frame, given) if goes_on else []
+            right = self.options(node.right, frame, given) if goes_on else []
             return [True] if stops_if and right == [True] else kept + right
         if op is Op.COMPARE and (newer := _python_test(node, given)) is not None:
             return [newer]
@@ -250,8 +250,8 @@ class Conditions:
             return self._apply(node.text, [self.options(part, frame, given) for part in node.parts])
         if op is Op.CALL and (found := self._call(node, frame, given)):
             return found
-        if op is Op.ITEM and node.parts[1].op is Op.SLICE and node.parts[1].parts[0].op is Op.NOTHING:
-            texts, end = self.options(node.parts[0], frame, given), node.parts[1].parts[1].value
+        if op is Op.ITEM and node.key.op is Op.SLICE and node.key.parts[0].op is Op.NOTHING:
+            texts, end = self.options(node.base, frame, given), node.key.parts[1].value
             return [text[:end] if isinstance(text, str) and isinstance(end, int) else Vague.ANYTHING for text in texts]
         found = []
         values = self._flow.values(node, frame)
@@ -263,9 +263,9 @@ class Conditions:
         return found
 
     def _call(self, node: Node, frame: Frame, given: Assumptions) -> Options:
-        callee, arguments = node.parts[0], node.parts[1:]
+        callee, arguments = node.callee, node.arguments
         if callee.op is Op.ATTR and callee.text in _OPERATORS:
-            return self._apply(callee.text, [self.options(p, frame, given) for p in (callee.parts[0], *arguments)])
+            return self._apply(callee.text, [self.options(p, frame, given) for p in (callee.base, *arguments)])
         callees = list(self._flow.values(callee, frame))
         name = callees[0].name if len(callees) == 1 and isinstance(callees[0], External) else ""
         if name in _OPERATORS and arguments:
@@ -297,13 +297,13 @@ class Conditions:
 
     def _is_instance(self, call: Call, given: Assumptions) -> Options:
         classes = self._types(call.site, call.frame) or [External("torch.Tensor")]
-        subjects = self._flow.values(call.site.parts[1], call.frame)
+        subjects = self._flow.values(call.site.arguments[0], call.frame)
         possible = subjects.items() if len(subjects) <= _MAX_OPTIONS else ()
         answers = (self._is_of_any(value, classes) for value, trail in possible if self.allows_trail(trail, given))
         return [Vague.ANYTHING if answer is None else answer for answer in answers]
 
     def _types(self, test: Node, frame: Frame) -> list[Value]:
-        types = test.parts[2:]
+        types = test.arguments[1:]
         listed = types[0].parts if types and types[0].op is Op.DISPLAY else types
         return [value for node in listed for value in self._flow.values(node, frame)]
 
@@ -360,7 +360,7 @@ def _computed(name: str, row: tuple[Any, ...]) -> Any:
 def _python_test(test: Node, given: Assumptions) -> bool | None:
     """`sys.version_info >= (3, 14)`, which tells the two Linux worlds apart."""
     left, right = test.parts
-    is_version = (left.parts[0] if left.op is Op.ITEM else left).dotted == "sys.version_info"
+    is_version = (left.base if left.op is Op.ITEM else left).dotted == "sys.version_info"
     if is_version and [part.value for part in right.parts] == [3, 14] and given.world in (OLD_LINUX, NEW_LINUX):
         return (given.world == NEW_LINUX) == (test.text in (">=", ">"))
     return None
@@ -368,8 +368,8 @@ def _python_test(test: Node, given: Assumptions) -> bool | None:
 
 def _spelling(node: Node) -> str:
     """A name, a chain of attributes or an item with a constant key, as it is written."""
-    if node.op in (Op.ITEM, Op.SET_ITEM) and node.parts[1].op is Op.CONST and node.parts[0].dotted:
-        return f"{node.parts[0].dotted}[{node.parts[1].value!r}]"
+    if node.op in (Op.ITEM, Op.SET_ITEM) and node.key.op is Op.CONST and node.base.dotted:
+        return f"{node.base.dotted}[{node.key.value!r}]"
     return node.dotted
 
 

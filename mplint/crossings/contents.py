@@ -184,13 +184,13 @@ class Contents:
         uses = list(flow.uses.of(holder.call.site, 1))
         if model.gives.get("[name]") == "self":  # a split of a dataset stands for the dataset
             reads = [read for method in sorted(methods) for read in holder.call.site.module.named(method, Op.ATTR)]
-            uses += [(read.parts[0], read) for read in reads if read.parts[0].op is Op.ITEM]
+            uses += [(read.base, read) for read in reads if read.base.op is Op.ITEM]
         for receiver, read in uses:
             for call in calls_of(read) if read.text in methods else ():
                 frame = flow.classes.frame_near(call.scope, holder.call.frame)
                 is_removable = is_module and call.users  # the handle is kept in order to remove the hook
-                if call.parts[1:] and not is_removable and holder in flow.values(receiver, frame):
-                    yield f".{read.text}(...)", through(flow.values(call.parts[1], frame), Hop.PUT, call, frame)
+                if call.arguments and not is_removable and holder in flow.values(receiver, frame):
+                    yield f".{read.text}(...)", through(flow.values(call.arguments[0], frame), Hop.PUT, call, frame)
 
     def captures(self, function: Function, *, with_globals: bool = False) -> dict[str, Values]:
         """The variables that a function takes from the functions around it."""

@@ -44,7 +44,7 @@ def _number(program: Program, value: Value, depth: int) -> Node | None:
         return None
     if value.site.op is Op.CALL and program.is_call_of(value.site, value.frame, *program.names("counts-cores")):
         return value.site
-    operands = value.site.parts[1:] if value.site.op is Op.CALL else value.site.parts
+    operands = value.site.arguments if value.site.op is Op.CALL else value.site.parts
     shown = [
         any(_number(program, inner, depth + 1) for inner in program.flow.values(part, value.frame)) for part in operands
     ]

@@ -78,7 +78,7 @@ class Crossing:
         if not (boundary.of or boundary.call[0].startswith("*")):
             is_titled = boundary.title and not boundary.keyword
             return owner if subject or is_titled or self.api.count(".") > 2 else self.api
-        method = self.site.parts[0].text
+        method = self.site.callee.text
         names = [name.removeprefix("*.") for name in boundary.call]
         return (
             owner
@@ -191,17 +191,17 @@ class Crossing:
     def _is_copied(self, value: Value, trail: Trail | None) -> bool:
         """`other_loader.num_workers`: whoever made that loader has already dealt with its workers."""
         hops = trail.hops() if trail and not isinstance(value, Constant | Term) else ()
-        reads = ((hop.node.parts[-1] if hop.hop in (Hop.BOUND, Hop.STORED) else hop.node, hop.frame) for hop in hops)
+        reads = ((hop.node.assigned if hop.hop in (Hop.BOUND, Hop.STORED) else hop.node, hop.frame) for hop in hops)
         named = ((read, frame) for read, frame in reads if read.op is Op.ATTR and read.text == self.boundary.workers)
-        return any(self._is_some_loader(read.parts[0], frame) for read, frame in named)
+        return any(self._is_some_loader(read.base, frame) for read, frame in named)
 
     def _is_some_loader(self, owner: Node, frame: Frame) -> bool:
         """Whether an object of unknown origin is annotated as a loader, or read as only a loader can be."""
         if known(self.program.flow.values(owner, frame)) or not owner.dotted:
             return False
-        if any(param.parts[1].imported_as == self.title for param in owner.parts if param.op is Op.PARAM):
+        if any(param.annotation.imported_as == self.title for param in owner.parts if param.op is Op.PARAM):
             return True
-        reads = [read for read in owner.scope.nodes(Op.ATTR) if read.parts[0].dotted == owner.dotted]
+        reads = [read for read in owner.scope.nodes(Op.ATTR) if read.base.dotted == owner.dotted]
         marks = self.program.names("loader-attributes")
         return any(read.text in marks or (read.text == "dataset" and self.site in read.users) for read in reads)
 
@@ -303,8 +303,8 @@ class Crossing:
     def _receivers(self, made: Object) -> Values:
         """The context whose `Pool` or `Process` this is, with its trail."""
         assert made.source is not None
-        callee = made.call.site.parts[0]
-        receivers = self.program.flow.values(callee.parts[0], made.call.frame) if callee.op is Op.ATTR else {}
+        callee = made.call.site.callee
+        receivers = self.program.flow.values(callee.base, made.call.frame) if callee.op is Op.ATTR else {}
         return {made.source: receivers.get(made.source)}
 
     def _pinned(self, contexts: Mapping[Value, Trail | None], given: Assumptions, depth: int = 0) -> list[str | None]:
@@ -398,7 +398,7 @@ def _spellings(trail: Trail | None) -> Iterator[str]:
     """The names and attributes that have held the value."""
     for hop in trail.hops() if trail else ():
         if hop.hop in (Hop.BOUND, Hop.PASSED, Hop.STORED):
-            source = hop.node if hop.hop is Hop.PASSED else hop.node.parts[-1]
+            source = hop.node if hop.hop is Hop.PASSED else hop.node.assigned
             yield from (hop.node.dotted, source.dotted)
             is_followed = hop.earlier is not None and hop.earlier.hop in (Hop.STORED, Hop.PUT, Hop.RETURNED)
             if source.op in (Op.ATTR, Op.ITEM, Op.CALL) and not is_followed:

@@ -25,10 +25,8 @@ def worker_uses(program: Program, crossing: Crossing) -> Iterator[tuple[Node, Fr
             if device and _is_cuda(program, program.flow.given(device), device.node):
                 yield dataset.call.site, dataset.call.frame
     for item, frame in code.nodes(Op.ITEM):
-        if item.parts[0].dotted.startswith("self."):
-            tensors = {
-                v: trail for v, trail in program.flow.values(item.parts[0], frame).items() if isinstance(v, Tensor)
-            }
+        if item.base.dotted.startswith("self."):
+            tensors = {v: trail for v, trail in program.flow.values(item.base, frame).items() if isinstance(v, Tensor)}
             if any(
                 tensor.device and _is_cuda(program, program.flow.given(tensor.device), tensor.device.node)
                 for tensor in tensors
@@ -51,7 +49,7 @@ def parent_use(program: Program, crossing: Crossing) -> Node | None:
 
 
 def _touches(program: Program, call: Node, frame: Frame) -> bool:
-    callee = call.parts[0]
+    callee = call.callee
     if callee.text in program.models.registry.words("touches-cuda"):
         return program.is_call_of(call, frame, *program.names("touches-cuda"))
     if callee.text not in ("cuda", "to") and not call.keyword("device"):
@@ -63,7 +61,7 @@ def _touches(program: Program, call: Node, frame: Frame) -> bool:
 
 
 def _is_cuda(program: Program, devices: Values, node: Node) -> bool:
-    if node.op is Op.CALL and node.parts[0].text == "cuda":
+    if node.op is Op.CALL and node.callee.text == "cuda":
         return True
     allows = program.conditions.allows_trail
     for device, trail in devices.items():

@@ -56,7 +56,7 @@ class Decisions:
     def _around(self, node: Node, frame: Frame) -> Iterator[Decision]:
         for guard in node.guards():
             if guard.op in (Op.WHEN, Op.UNLESS):
-                yield from self._implied(guard.parts[0], frame, guard.op is Op.WHEN)
+                yield from self._implied(guard.test, frame, guard.op is Op.WHEN)
 
     def _implied(self, test: Node, frame: Frame, truth: bool, depth: int = 0) -> Iterator[Decision]:
         test, frame = self.resolved(test, frame)
@@ -73,7 +73,7 @@ class Decisions:
         if test.op is not Op.COMPARE:
             return self._identity(test, frame, 0), False
         operator = _OPPOSITES.get(test.text, test.text)
-        if operator == "in" and test.parts[1].op is not Op.DISPLAY:  # the container may change meanwhile
+        if operator == "in" and test.right.op is not Op.DISPLAY:  # the container may change meanwhile
             return (test, frame), False
         return self._joined(operator, test.parts, frame, 0), test.text in _OPPOSITES
 
@@ -82,11 +82,11 @@ class Decisions:
         node, frame = self.resolved(node, frame)
         if node.op is Op.CONST:
             return Op.CONST, node.value
-        if depth > _MAX_DEPTH or node.op is Op.NAME or (node.op is Op.ATTR and self_class(node.parts[0])):
+        if depth > _MAX_DEPTH or node.op is Op.NAME or (node.op is Op.ATTR and self_class(node.base)):
             return None
         if node.op is Op.IMPORT:
             return node.text, node.value
-        is_lookup = node.op is Op.ATTR or (node.op is Op.ITEM and node.parts[1].op is Op.CONST)
+        is_lookup = node.op is Op.ATTR or (node.op is Op.ITEM and node.key.op is Op.CONST)
         if is_lookup or (node.op is Op.DISPLAY and node.text == "tuple"):
             return self._joined(node.text, node.parts, frame, depth + 1)
         return node, frame
@@ -100,11 +100,11 @@ class Decisions:
             bindings = node.parts or self._flow.names.bindings(node.module, node.text)
             return (bindings[0], frame) if len(bindings) == 1 else None
         if node.op in (Op.BIND, Op.STORE) or (node.op is Op.ATTR and len(node.parts) > 1):
-            return node.parts[-1], frame
+            return node.assigned, frame
         if node.op is Op.PARAM:
             return self._argument(node, frame)
-        if node.op is Op.ATTR and self_class(node.parts[0]):
-            owners = [owner for owner in self._flow.values(node.parts[0], frame) if isinstance(owner, Instance)]
+        if node.op is Op.ATTR and self_class(node.base):
+            owners = [owner for owner in self._flow.values(node.base, frame) if isinstance(owner, Instance)]
             stores = self._flow.attributes.inside_stores(owners[0], node.text) if len(owners) == 1 else []
             return stores[0] if len(stores) == 1 and stores[0][0].scope.name == "__init__" else None
         return None

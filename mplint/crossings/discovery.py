@@ -92,7 +92,7 @@ class Discovery:
 
     def _is_uniform(self, site: Node, merged: list[Crossing]) -> bool:
         """Whether no caller can turn the workers off, or choose how they start."""
-        callees = self._flow.values(site.parts[0])
+        callees = self._flow.values(site.callee)
         kinds = {tuple(self._program.objects.types(c.owner)) if isinstance(c, Member) else c for c in known(callees)}
         tests = [guard for guard in site.guards() if guard.op in (Op.WHEN, Op.UNLESS)]
         if len(kinds) > 1 or any(map(self._is_switch, tests)):
@@ -119,7 +119,7 @@ class Discovery:
         for holder, user in self._program.references.users(name, annotations=has_methods):
             if user.op is Op.CLASS and user.body is not None:
                 classes.update({Class(user.body, None): None, **flow.classes.descendants(user.body, "", "")})
-            elif (user.op is Op.CALL and user.parts[0] is holder) or (user.op is Op.PARAM and has_methods):
+            elif (user.op is Op.CALL and user.callee is holder) or (user.op is Op.PARAM and has_methods):
                 origins.append(user)
         made = [instance.call for cls in classes for instance in flow.callers.instances(cls.scope)]
         return [*origins, *(call.site for call in made if call)], list(classes)
@@ -157,7 +157,7 @@ class Discovery:
         if (site, frame) not in self._at:
             # Where a keyword identifies the boundary, the receiver hardly matters.
             by_name = any(
-                b.keyword in site.keywords for b in self._registry.for_call(f"*.{site.parts[0].text}") if b.keyword
+                b.keyword in site.keywords for b in self._registry.for_call(f"*.{site.callee.text}") if b.keyword
             )
             with self._flow.solver.glancing() if by_name else contextlib.nullcontext():
                 self._at[site, frame] = list(self._crossings_at(self._flow.frames.call(site, frame)))
@@ -165,7 +165,7 @@ class Discovery:
 
     def _crossings_at(self, call: Call) -> Iterator[Crossing]:
         flow, models = self._flow, self._program.models
-        for callee, trail in flow.values(call.site.parts[0], call.frame).items():
+        for callee, trail in flow.values(call.site.callee, call.frame).items():
             for target, full_call in flow.calls.unwrap(callee, call):
                 if isinstance(target, Class):
                     yield from self.of_subject(Instance(target, flow.frames.finite(full_call)))
@@ -210,7 +210,7 @@ class Discovery:
         if user.op is Op.ELEMENT:
             return user.value is None  # `a, b = build()` unpacks the tuple that it may also give
         names = self._registry.names("iterates")
-        return user.op is Op.CALL and holder in user.parts[1:] and self._program.is_call_of(user, None, *names)
+        return user.op is Op.CALL and holder in user.arguments and self._program.is_call_of(user, None, *names)
 
     def started_at(self, site: Node, frame: Frame) -> list[Crossing]:
         """The crossings whose processes this call or loop starts."""
@@ -225,8 +225,8 @@ class Discovery:
             if self.iterated_by(site, part):
                 add(loaders, self._unwrapped(flow.values(part, frame)))
         started = [("iter", loader, trail) for loader, trail in loaders.items()]
-        if site.op is Op.CALL and site.parts[0].op is Op.ATTR:
-            methods = flow.values(site.parts[0], frame).items()
+        if site.op is Op.CALL and site.callee.op is Op.ATTR:
+            methods = flow.values(site.callee, frame).items()
             started += [(method.name, method.owner, trail) for method, trail in methods if isinstance(method, Member)]
         for how, subject, trail in started:
             found += [crossing for crossing in self.of_subject(subject, trail) if how in crossing.boundary.starts]
@@ -284,8 +284,8 @@ class Discovery:
             return False
         uses = list(flow.uses.of(dataset.call.site))
         for holder, user in uses:
-            if user.op is Op.CALL and user.parts[0] is not holder:
-                callees = flow.values(user.parts[0])
+            if user.op is Op.CALL and user.callee is not holder:
+                callees = flow.values(user.callee)
                 is_builtin = all(isinstance(v, External) and v.name.startswith("builtins.") for v in callees)
                 if not is_builtin and not all(isinstance(v, Function | Bound) for v in callees):
                     return False

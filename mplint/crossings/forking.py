@@ -63,7 +63,7 @@ def _is_untested(program: Program, site: Node, frame: Frame, seen: set[Scope]) -
     for guard in site.guards():
         undecided = (
             guard.op in (Op.WHEN, Op.UNLESS)
-            and program.conditions.holds(guard.parts[0], frame, Assumptions(WINDOWS)) is None
+            and program.conditions.holds(guard.test, frame, Assumptions(WINDOWS)) is None
         )
         if (guard.op is Op.TRY and len(seen) < 2) or (undecided and _looks_at_platform(guard, 5)):
             return False
@@ -99,16 +99,16 @@ def _is_skipped(program: Program, function: Scope) -> bool:
     marks: list[Node] = []
     scope = function if function.is_function else None
     while scope:
-        marks += [applied.parts[0] for applied in scope.decorators]
+        marks += [applied.callee for applied in scope.decorators]
         marks += filter(None, [scope.names.get("pytestmark")])
         scope = scope.parent
     return any(_skips_windows(program, mark, _MAX_MARK_DEPTH) for mark in marks)
 
 
 def _skips_windows(program: Program, mark: Node, depth: int) -> bool:
-    name = (mark.parts[0] if mark.op is Op.CALL else mark).text
-    if mark.op is Op.CALL and name in _SKIPS_WHEN and mark.parts[1:]:
-        test = mark.keyword("condition") or mark.parts[1]
+    name = (mark.callee if mark.op is Op.CALL else mark).text
+    if mark.op is Op.CALL and name in _SKIPS_WHEN and mark.arguments:
+        test = mark.keyword("condition") or mark.arguments[0]
         truth = program.conditions.holds(test, program.flow.frames.open(test.scope), Assumptions(WINDOWS))
         is_source_text = test.op is Op.CONST and isinstance(test.value, str)  # pytest evaluates it
         return _looks_at_platform(test, 5) if truth is None or is_source_text else truth == _SKIPS_WHEN[name]
@@ -134,8 +134,8 @@ def _probes_a_capability(node: Node) -> bool:
     """`hasattr` on a module, or a name that a failed import sets."""
     if node.op is Op.BIND:
         return not node.scope.is_function and any(guard.op is Op.HANDLER for guard in node.guards())
-    if node.op is not Op.CALL or node.parts[0].text not in ("hasattr", "getattr") or len(node.parts) < 3:
+    if node.op is not Op.CALL or node.callee.text not in ("hasattr", "getattr") or len(node.parts) < 3:
         return False
-    owner = node.parts[1]
+    owner = node.arguments[0]
     bindings = owner.parts or owner.module.global_bindings(owner.text) if owner.op is Op.NAME else []
     return any(part.op is Op.IMPORT for binding in bindings for part in binding.parts)

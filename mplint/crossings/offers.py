@@ -162,13 +162,13 @@ def _applied(program: Program, cls: Scope) -> Values:
     if method is None or any(flow.classes.find(owner, name) for name in ("__getstate__", "__reduce__")):
         return {}
     frame = flow.classes.frame_on(method, Instance(owner, flow.frames.by_user(cls.definition)))
-    results = [node.parts[0] for node in method.nodes(Op.RETURN)]
+    results = [node.operand for node in method.nodes(Op.RETURN)]
     for node in results:
         results += [part for part in node.parts if part not in results] if node.op in _SAME_RESULT else []
     found: Values = {}
     with flow.solver.glancing():
         for call in (node for node in results if node.op is Op.CALL):
-            add(found, _only_pipelines(program, flow.values(call.parts[0], frame)))
+            add(found, _only_pipelines(program, flow.values(call.callee, frame)))
     return found
 
 
@@ -207,5 +207,5 @@ def _readers(program: Program) -> Iterator[OfferedReader]:
 def _root(read: Node) -> Node:
     """What a chain such as `self.files[i].seek` starts from, also through a local variable."""
     while read.op in (Op.ATTR, Op.ITEM, Op.BIND) or (read.op is Op.NAME and read.parts and not self_class(read)):
-        read = read.parts[0]
+        read = read.base
     return read

@@ -108,11 +108,11 @@ class Order:
 
     def _is_cleared(self, store: Node, frame: Frame, crossing: Crossing) -> bool:
         """Whether the parent deletes the attribute, or sets it to None, between the store and the crossing."""
-        if store.op is not Op.STORE or store.parts[1].op is Op.CONST:
+        if store.op is not Op.STORE or store.assigned.op is Op.CONST:
             return False
         modules = dict.fromkeys([store.module, crossing.site.module])
         stores = [other for module in modules for other in module.named(store.text, Op.STORE)]
-        clears = [other for other in stores if other.parts[1].op is Op.CONST and other.parts[1].value is None]
+        clears = [other for other in stores if other.assigned.op is Op.CONST and other.assigned.value is None]
         reads = (read for module in modules for read in module.named(store.text, Op.ATTR))
         clears += [user for read in reads for user in read.users if user.op is Op.DELETE]
         before = self.ancestry(store, frame).sites if clears else {}
@@ -193,9 +193,9 @@ class Order:
         conditions, world = self._program.conditions, self._program.worlds[0]
         frame = self._flow.frames.open(node.scope)
         return any(
-            conditions.holds(guard.parts[0], frame, Assumptions(world, False)) is (guard.op is Op.UNLESS)
+            conditions.holds(guard.test, frame, Assumptions(world, False)) is (guard.op is Op.UNLESS)
             for guard in node.guards()
-            if guard.op in (Op.WHEN, Op.UNLESS) and self._mentions_name(guard.parts[0], 4)
+            if guard.op in (Op.WHEN, Op.UNLESS) and self._mentions_name(guard.test, 4)
         )
 
     def _mentions_name(self, node: Node, depth: int) -> bool:
@@ -225,12 +225,12 @@ def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
 
 def _reads(test: Node, dotted: str) -> bool:
     """Whether the test is about nothing but this name or attribute being set."""
-    if test.op in (Op.WHEN, Op.UNLESS, Op.NOT) or (test.op is Op.COMPARE and test.parts[1].op is Op.CONST):
+    if test.op in (Op.WHEN, Op.UNLESS, Op.NOT) or (test.op is Op.COMPARE and test.right.op is Op.CONST):
         return _reads(test.parts[0], dotted)
     return bool(dotted) and test.dotted == dotted
 
 
 def exclude_each_other(first: Node, second: Node) -> bool:
-    branches = {(guard.parts[0], guard.op) for guard in first.guards() if guard.op in (Op.WHEN, Op.UNLESS)}
+    branches = {(guard.test, guard.op) for guard in first.guards() if guard.op in (Op.WHEN, Op.UNLESS)}
     opposite = {Op.WHEN: Op.UNLESS, Op.UNLESS: Op.WHEN}
-    return any((guard.parts[0], opposite[guard.op]) in branches for guard in second.guards() if guard.op in opposite)
+    return any((guard.test, opposite[guard.op]) in branches for guard in second.guards() if guard.op in opposite)

@@ -87,7 +87,7 @@ class ParentState:
             bindings = module.global_bindings(name)
             found = [node for node in bindings if node.value or order.under_main_guard(node)]
             at_import = [node for node in bindings if node not in found]
-            if any(node.parts[0].op not in (Op.IMPORT, Op.FUNCTION) for node in at_import):
+            if any(node.assigned.op not in (Op.IMPORT, Op.FUNCTION) for node in at_import):
                 found += self._changes_to(at_import[-1])
             self._changes[module, name] = found
         return self._changes[module, name]
@@ -99,7 +99,7 @@ class ParentState:
         ]
         for other in flow.search.importers(binding, CHANGED):
             for store in other.named(name, Op.STORE):
-                owners = flow.values(store.parts[0]) if store.parts[0].text != "self" else {}
+                owners = flow.values(store.base) if store.base.text != "self" else {}
                 if any(
                     isinstance(o, ModuleValue) and flow.code.modules.file(o.path) == binding.module.path for o in owners
                 ):
@@ -141,23 +141,23 @@ class ParentState:
         setup = self._only_in_parent(crossing, setups)
         if setup is None or any(any(program.order.at_import(other)) for other in setups):
             return
-        has_handlers = setup.keyword("filename") or setup.keyword("handlers") or setup.parts[0].text != "basicConfig"
+        has_handlers = setup.keyword("filename") or setup.keyword("handlers") or setup.callee.text != "basicConfig"
         level = setup.keyword("level")
         shown = (
             {"INFO": ("info",), "DEBUG": _DROPPED_BY_DEFAULT}.get(level.text or str(level.value), ()) if level else ()
         )
         for call, frame in logs:
-            if call.parts[0].text in shown or (has_handlers and call.parts[0].text not in _DROPPED_BY_DEFAULT):
+            if call.callee.text in shown or (has_handlers and call.callee.text not in _DROPPED_BY_DEFAULT):
                 yield StaleRead(call, frame, setup)
                 return
 
     def _is_log_call(self, call: Node, frame: Frame) -> bool:
-        owners = self._flow.values(call.parts[0].parts[0], frame)
+        owners = self._flow.values(call.callee.base, frame)
         return any(self._program.is_named(o, "logging") or self._program.objects.has(o, "logger") for o in owners)
 
 
 def _is_written_through(read: Node, user: Node) -> bool:
-    return user.op in (Op.SET_ITEM, Op.STORE) and user.parts[0] is read
+    return user.op in (Op.SET_ITEM, Op.STORE) and user.base is read
 
 
 def _affects(write: Node, variable: Global, field: str) -> bool:

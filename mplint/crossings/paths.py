@@ -112,8 +112,8 @@ def _patched_before(program: Program, node: Node) -> Iterator[str]:
     scope, words = node.scope, program.names("patches")
     patches = [call for read in scope.nodes(Op.ATTR) if read.text == "setattr" for call in calls_of(read)]
     patches = [call for call in patches if call.order < node.order]
-    patches += [guard.parts[0] for guard in node.guards() if guard.op is Op.WITH]
-    patches += [applied.parts[0] for applied in scope.decorators]
+    patches += [guard.operand for guard in node.guards() if guard.op is Op.WITH]
+    patches += [applied.callee for applied in scope.decorators]
     for call in patches:
-        if call.op is Op.CALL and call.parts[0].imported_as in words:
-            yield from (part.value.rpartition(".")[2] for part in call.parts[1:3] if isinstance(part.value, str))
+        if call.op is Op.CALL and call.callee.imported_as in words:
+            yield from (part.value.rpartition(".")[2] for part in call.arguments[:2] if isinstance(part.value, str))

@@ -94,10 +94,10 @@ class Pickling:
         if scope.enclosing_function is None or _is_declared_global(scope):
             return self._replaced_by_decorator(function) or self._unimportable(scope)
         frame = flow.frames.make(scope, None, function.closure, None)
-        for decorator in (call.parts[0] for call in scope.decorators):
-            callee = decorator.parts[0] if decorator.op is Op.CALL else decorator
+        for decorator in (call.callee for call in scope.decorators):
+            callee = decorator.callee if decorator.op is Op.CALL else decorator
             names = [value.name for value in flow.values(callee, frame) if isinstance(value, External)]
-            if "functools.wraps" in names and decorator.parts[1:]:
+            if "functools.wraps" in names and decorator.arguments:
                 return self._wrapper_fault(decorator, function)
             if names and not set(names) & self._program.names("keeps-function"):
                 return None  # a library has made it into something else
@@ -106,7 +106,7 @@ class Pickling:
     def _wrapper_fault(self, wraps: Node, wrapper: Function) -> Misnamed | None:
         """A wrapper goes under the name of what it wraps, so that name has to lead to the wrapper."""
         call = wrapper.closure.call if wrapper.closure else None
-        for wrapped in self._flow.values(wraps.parts[1], wrapper.closure):
+        for wrapped in self._flow.values(wraps.arguments[0], wrapper.closure):
             if isinstance(wrapped, Function) and (found := self.misnamed(wrapped)):
                 return found
             bound_as = [user.text for user in call.site.users if user.op is Op.BIND] if call else []
@@ -232,7 +232,7 @@ class Pickling:
             if value.call.site.op is not Op.FUNCTION:
                 return value.call.site
             # A generator whose call was forgotten: the first statement that takes it shows the call.
-            taken = [hop.node.parts[-1] for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED, Hop.RETURNED)]
+            taken = [hop.node.assigned for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED, Hop.RETURNED)]
             return next((node for node in reversed(taken) if node.op is Op.CALL), value.call.site)
         made = [hop.node for hop in hops[: len(list(sent.trail.hops())) if sent.trail else 0] if hop.hop is Hop.MADE]
         return made[0] if made else hops[0].node if hops else sent.crossing.site
@@ -258,7 +258,7 @@ def _has_its_name_set(scope: Scope) -> bool:
     bindings = [user for user in scope.definition.users if user.op is Op.BIND]
     users = [user for binding in bindings for read in binding.users for user in read.users]
     return any(
-        user.text == "__qualname__" or (user.op is Op.CALL and user.parts[0].text == "update_wrapper") for user in users
+        user.text == "__qualname__" or (user.op is Op.CALL and user.callee.text == "update_wrapper") for user in users
     )
 
 

@@ -150,13 +150,13 @@ class Program:
         return isinstance(value, External) and value.name in names
 
     def is_call_of(self, call: Node, frame: Frame | None, *names: str) -> bool:
-        callee = call.parts[0]
+        callee = call.callee
         while callee.op is Op.ATTR:
-            callee = callee.parts[0]
+            callee = callee.base
         # A library's function is never reached through a parameter, and following one is costly.
         if callee.op is not Op.NAME or any(part.op is Op.PARAM for part in callee.parts):
             return False
-        return any(self.is_named(value, *names) for value in self.flow.values(call.parts[0], frame))
+        return any(self.is_named(value, *names) for value in self.flow.values(call.callee, frame))
 
     def is_import(self, value: Value) -> bool:
         return isinstance(value, ModuleValue | External)

@@ -64,7 +64,7 @@ class References:
     def calls(self, names: Iterable[str]) -> list[Node]:
         """The calls that may be of any of these."""
         users = (pair for name in sorted(names) for pair in self.users(name))
-        return list({user: None for holder, user in users if user.op is Op.CALL and user.parts[0] is holder})
+        return list({user: None for holder, user in users if user.op is Op.CALL and user.callee is holder})
 
     def methods(self, word: str, pattern: str, method: str) -> Iterator[Node]:
         """Calls of a method of this name, in files that match the pattern around the word."""

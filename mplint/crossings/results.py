@@ -32,13 +32,13 @@ def is_read(program: Program, crossing: Crossing) -> bool:
             return True
         for user in holder.users:
             follow = [user]
-            if user.op is Op.CALL and user.parts[0].op is Op.ATTR and user.parts[0].text in MUTATORS:
-                target = user.parts[0].parts[0]
-                if target.op is not Op.NAME or not target.parts or target.parts[0].op is Op.PARAM:
+            if user.op is Op.CALL and user.callee.op is Op.ATTR and user.callee.text in MUTATORS:
+                target = user.callee.base
+                if target.op is not Op.NAME or not target.parts or target.binding.op is Op.PARAM:
                     return True
                 follow = target.parts
-            elif user.op is Op.SET_ITEM and user.parts[0].op is Op.NAME and user.parts[0].parts:
-                follow = user.parts[0].parts
+            elif user.op is Op.SET_ITEM and user.base.op is Op.NAME and user.base.parts:
+                follow = user.base.parts
             elif user.op is Op.ATTR:
                 if user.text not in (*_WAITS_ONLY, "items", "keys", "values"):
                     return True
@@ -60,7 +60,7 @@ def is_kept(crossing: Crossing) -> bool:
     holders = [(crossing.site, False)]
     for holder, is_item in holders:
         for user in holder.users:
-            callee = user.parts[0].text if user.op is Op.CALL else ""
+            callee = user.callee.text if user.op is Op.CALL else ""
             if is_item and (user.op in (Op.DISPLAY, Op.SET_ITEM) or callee in MUTATORS) and user.text != "generator":
                 return True
             if not is_item and (callee in _COLLECTS or user.op is Op.STAR):
@@ -77,14 +77,14 @@ def has_many_tasks(program: Program, crossing: Crossing) -> bool:
     paths = [path.removesuffix("[]") for path in crossing.boundary.sends if path in ("iterable[]", "...[]")]
     if paths:
         return not any(all(_is_few(program, value, 0) for value in crossing.at(path)) for path in paths)
-    loops = [guard.parts[0] for guard in crossing.site.loops()]
+    loops = [guard.operand for guard in crossing.site.loops()]
     return any(not _is_few(program, value, 0) for loop in loops for value in program.flow.values(loop, crossing.frame))
 
 
 def _is_few(program: Program, value: object, depth: int) -> bool:
     flow = program.flow
-    if isinstance(value, Term) and value.site.op is Op.CALL and value.site.parts[0].text == "range":
-        bounds = value.site.parts[1:]
+    if isinstance(value, Term) and value.site.op is Op.CALL and value.site.callee.text == "range":
+        bounds = value.site.arguments
         if len(bounds) not in (1, 2):
             return True  # chunks
         options = program.conditions.options(bounds[-1], value.frame, Assumptions(program.worlds[0]))
@@ -92,7 +92,7 @@ def _is_few(program: Program, value: object, depth: int) -> bool:
             return False
         # A number that is not known may be that of the workers. Only a length is that of the data.
         bound, frame = program.conditions.decisions.resolved(bounds[-1], value.frame)
-        measured = bound.parts[1:] if bound.op is Op.CALL and bound.parts[0].text == "len" else []
+        measured = bound.arguments if bound.op is Op.CALL and bound.callee.text == "len" else []
         return all(_is_few(program, data, depth + 1) for part in measured for data in flow.values(part, frame))
     if not isinstance(value, Container) or depth > 3:
         return False
@@ -101,7 +101,7 @@ def _is_few(program: Program, value: object, depth: int) -> bool:
         return any(all(_is_few(program, v, depth + 1) for v in flow.given(a)) for a in value.call.arguments)
     made_in = [slot.mutation or slot.source.node for slot in flow.containers.slots(value)]
     loops = {g: None for node in made_in for g in node.guards() if g.op is Op.LOOP and g not in set(site.guards())}
-    sources = [*(loop.parts[0] for loop in loops), *(part.parts[0] for part in site.parts if part.op is Op.STAR)]
+    sources = [*(loop.operand for loop in loops), *(part.operand for part in site.parts if part.op is Op.STAR)]
     return all(_is_few(program, inner, depth + 1) for source in sources for inner in flow.values(source, frame))
 
 
@@ -115,7 +115,7 @@ def escaping_exceptions(program: Program, crossing: Crossing) -> Iterator[Raised
     """The project's exceptions that the worker raises and does not catch."""
     flow, code = program.flow, program.worker_code(crossing)
     for site, frame in code.nodes(Op.RAISE):
-        for value in flow.values(site.parts[0], frame):
+        for value in flow.values(site.operand, frame):
             if isinstance(value, Instance) and value.call:
                 way = [*code.way_to(frame), (site, frame)]
                 if not any(_catches(program, node, outer, value.cls) for node, outer in way):
@@ -150,7 +150,7 @@ def rebuild_problem(program: Program, raised: Raised) -> tuple[Scope, str] | Non
     if init is None or any(classes.find(cls, name) for name in ("__reduce__", "__reduce_ex__", "__new__")):
         return None
     params = init.params[1:]
-    required = [param for param in params if param.value in ("", "keyword") and param.parts[0].op is Op.NOTHING]
+    required = [param for param in params if param.value in ("", "keyword") and param.default.op is Op.NOTHING]
     if keyword_only := [param.text for param in required if param.value]:
         return init, f"`{keyword_only[0]}` is a required keyword"
     given = _arguments_kept(program, cls, raised.site)
@@ -169,9 +169,9 @@ def _arguments_kept(program: Program, cls: Class, call: Node) -> int | None:
             continue
         if any(store.text == "args" for store in init.nodes(Op.STORE)):
             return None
-        chained = [inner for inner in init.nodes(Op.CALL) if inner.parts[0].text == "__init__"]
+        chained = [inner for inner in init.nodes(Op.CALL) if inner.callee.text == "__init__"]
         if not chained:
             return None if "*" in call.keywords else len(call.positional())
-        is_unbound = chained[0].parts[0].parts[0].op is not Op.CALL
+        is_unbound = chained[0].callee.base.op is not Op.CALL
         count = None if "*" in chained[0].keywords else len(chained[0].positional()) - is_unbound
     return count

@@ -56,11 +56,11 @@ class Running:
     def _sites(self, scope: Scope) -> Iterator[Node]:
         yield from scope.nodes(Op.CALL)
         for read in scope.nodes(Op.ATTR):
-            cls = self_class(read.parts[0])
+            cls = self_class(read.base)
             if cls and (method := self._flow.classes.method(Class(cls, None), read.text)) and is_property(method):
                 yield read
         for op in (Op.ITEM, Op.ELEMENT, Op.WITH):
-            yield from (node for node in scope.nodes(op) if is_on_self(node.parts[0]))
+            yield from (node for node in scope.nodes(op) if is_on_self(node.base))
 
     @functools.cached_property
     def scopes(self) -> dict[Scope, None]:

@@ -35,12 +35,12 @@ def shared_uses(
     flow = program.flow
     if not _project_has(program, tag):
         return
-    sites = [(call, call.parts[0].parts[0], frame) for call, frame in code.method_calls(*methods)]
+    sites = [(call, call.callee.base, frame) for call, frame in code.method_calls(*methods)]
     if "__iter__" in methods:
-        sites += [(node, node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
-        sites += [(call, call.parts[1], frame) for call, frame in code.nodes(Op.CALL) if _reads_argument(call)]
+        sites += [(node, node.operand, frame) for node, frame in code.nodes(Op.ELEMENT)]
+        sites += [(call, call.arguments[0], frame) for call, frame in code.nodes(Op.CALL) if _reads_argument(call)]
     if "__getitem__" in methods:
-        sites += [(node, node.parts[0], frame) for node, frame in code.nodes(Op.ITEM) if node.parts[0].dotted]
+        sites += [(node, node.base, frame) for node, frame in code.nodes(Op.ITEM) if node.base.dotted]
     for site, receiver, frame in sites:
         with flow.solver.glancing() if crossing else contextlib.nullcontext():
             values = {v: t for v, t in flow.values(receiver, frame).items() if program.objects.has(v, tag)}
@@ -59,7 +59,7 @@ def _project_has(program: Program, tag: str) -> bool:
 
 
 def _reads_argument(call: Node) -> bool:
-    return bool(call.parts[1:]) and call.parts[0].text in ("next", "load", "list", "islice", "enumerate")
+    return bool(call.arguments) and call.callee.text in ("next", "load", "list", "islice", "enumerate")
 
 
 def _is_workers_own(program: Program, value: Value, code: Running) -> bool:
@@ -133,10 +133,10 @@ def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
             owner, name = stored_on(store), stored_name(store)
             writers: Values = {}
             if name == "write" and any(program.is_named(value, *streams) for value in flow.values(owner)):
-                writers = flow.values(store.parts[-1])
+                writers = flow.values(store.assigned)
             elif f"{owner.dotted}.{name}" in streams:
                 hooks: Values = {
-                    v: trail for v, trail in flow.values(store.parts[-1]).items() if isinstance(v, Instance)
+                    v: trail for v, trail in flow.values(store.assigned).items() if isinstance(v, Instance)
                 }
                 writers = flow.attributes.of_each(hooks, "write", store, flow.frames.open(store.scope))
             if entries := flow.calls.frames_of(writers, flow.frames.by_user(store)._replace(by=Caller.LIBRARY)):

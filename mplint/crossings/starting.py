@@ -128,7 +128,7 @@ class Starting:
         frame = self._flow.frames.open(setting.scope)
         method = setting.keyword("method") or next(iter(setting.positional()), None)
         if method is None or not all(
-            _asks_method(guard) or conditions.holds(guard.parts[0], frame, given) is not (guard.op is Op.UNLESS)
+            _asks_method(guard) or conditions.holds(guard.test, frame, given) is not (guard.op is Op.UNLESS)
             for guard in setting.guards()
             if guard.op in (Op.WHEN, Op.UNLESS)
         ):
@@ -138,7 +138,7 @@ class Starting:
     def _is_certain(self, setting: Node, world: World) -> bool:
         frame, given = self._flow.frames.open(setting.scope), Assumptions(world, True)
         return all(
-            _asks_method(guard) or self._program.conditions.holds(guard.parts[0], frame, given) is not None
+            _asks_method(guard) or self._program.conditions.holds(guard.test, frame, given) is not None
             for guard in setting.guards()
             if guard.op in (Op.WHEN, Op.UNLESS)
         )
@@ -146,9 +146,9 @@ class Starting:
 
 def _is_plain(node: Node) -> bool:
     """No branch is around it but the `__main__` guard, and checks that raise."""
-    raising = {error.guard.parts[0] for error in node.scope.nodes(Op.RAISE) if error.guard and error.guard.parts}
-    tests = [guard.parts[0] for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS) and guard.text != "assert"]
-    return all(test in raising or (test.parts and test.parts[0].text == "__name__") for test in tests)
+    raising = {error.guard.test for error in node.scope.nodes(Op.RAISE) if error.guard and error.guard.parts}
+    tests = [guard.test for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS) and guard.text != "assert"]
+    return all(test in raising or (test.parts and test.left.text == "__name__") for test in tests)
 
 
 def _asks_method(node: Node, depth: int = 5) -> bool:

@@ -44,13 +44,13 @@ def pickled_state(flow: Flow, instance: Instance, *, base_picks_state: bool) -> 
     dropped: set[object] = set()
     for method in methods:
         frame = classes.frame_on(method, instance)
-        returned = [value for node in method.nodes(Op.RETURN) for value in flow.values(node.parts[0], frame)]
+        returned = [value for node in method.nodes(Op.RETURN) for value in flow.values(node.operand, frame)]
         calls = [call for call in method.nodes(Op.CALL) if not _is_plain_call(call)]
         if calls or not returned:
             return State(has_attributes=False)
         dropped.update(node.value for node in method.nodes(Op.CONST))
         dropped.update(node.text for node in method.nodes(Op.STORE))
-        dropped.update(node.parts[0].text for node in method.nodes(Op.DELETE))
+        dropped.update(node.operand.text for node in method.nodes(Op.DELETE))
         dropped.update(keyword for call in method.nodes(Op.CALL) for keyword in call.keywords)
         for node in (*method.nodes(Op.NAME), *method.nodes(Op.ATTR)):
             for listed in flow.values(node, frame):
@@ -65,8 +65,8 @@ def _mentions(method: Scope, *words: str) -> bool:
 
 def _is_plain_call(call: Node) -> bool:
     """A call that cannot drop an attribute without the method naming it."""
-    callee = call.parts[0]
-    is_on_item = callee.op is Op.ATTR and callee.parts[0].op is Op.ITEM
+    callee = call.callee
+    is_on_item = callee.op is Op.ATTR and callee.base.op is Op.ITEM
     return is_on_item or callee.text in (
         "copy",
         "dict",

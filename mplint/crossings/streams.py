@@ -27,32 +27,30 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     if any(_is_shared_between_processes(program, held) for held in program.contents.graph({dataset: None}, "pickle")):
         return True
     yields = [node for node, _ in code.nodes(Op.YIELD)]
-    is_endless = any(
-        guard.op is Op.LOOP and guard.parts[0].op is Op.CONST for node in yields for guard in node.guards()
-    )
+    is_endless = any(guard.op is Op.LOOP and guard.operand.op is Op.CONST for node in yields for guard in node.guards())
     samples = any(_draws_a_sample(node) for node, _ in code.nodes(Op.CALL))
     if samples or (is_endless and any(read.text in _RANDOM_WORDS for read in reads)):
         return True
-    iterated = [(node.parts[0], frame) for node, frame in code.nodes(Op.ELEMENT)]
-    iterated += [(part, frame) for node, frame in code.nodes(Op.CALL) for part in node.parts[1:2] if _iterates(node)]
-    iterated += [(node.parts[0].parts[0], frame) for node, frame in code.method_calls("get", "recv", "__iter__")]
+    iterated = [(node.operand, frame) for node, frame in code.nodes(Op.ELEMENT)]
+    iterated += [(part, frame) for node, frame in code.nodes(Op.CALL) for part in node.arguments[:1] if _iterates(node)]
+    iterated += [(node.callee.base, frame) for node, frame in code.method_calls("get", "recv", "__iter__")]
     outermost = [(node, frame) for node, frame in iterated if not any(guard.op is Op.LOOP for guard in node.guards())]
     if any(program.objects.has(value, "file") for node, frame in outermost for value in flow.values(node, frame)):
         return False
-    delegated = [node.parts[0] for node, _ in code.nodes(Op.RETURN) if node.scope.name == "__iter__"]
-    if any(node.op is Op.CALL and node.parts[0].dotted.count(".") > 1 for node in delegated) and not yields:
+    delegated = [node.operand for node, _ in code.nodes(Op.RETURN) if node.scope.name == "__iter__"]
+    if any(node.op is Op.CALL and node.callee.dotted.count(".") > 1 for node in delegated) and not yields:
         return True  # another object's method does the work, and it was not seen
     opens_items = any(_opens_a_file(program, call, frame) for call, frame in code.nodes(Op.CALL) if call.loops())
     return any(_may_shard_itself(program, node, frame, opens_items) for node, frame in iterated)
 
 
 def _iterates(call: Node) -> bool:
-    return call.parts[0].text in ("iter", "next", "enumerate", "map", "zip", "islice")
+    return call.callee.text in ("iter", "next", "enumerate", "map", "zip", "islice")
 
 
 def _draws_a_sample(call: Node) -> bool:
     """A random value that decides what is yielded, as opposed to a shuffle, which only reorders."""
-    callee = call.parts[0]
+    callee = call.callee
     is_draw = callee.text in (
         "choice",
         "choices",
@@ -70,9 +68,9 @@ def _draws_a_sample(call: Node) -> bool:
 
 def _is_over_source(call: Node) -> bool:
     """Inside a loop over the data, a draw is only an augmentation."""
-    loops = [guard.parts[0] for guard in call.loops()]
+    loops = [guard.operand for guard in call.loops()]
     return any(
-        loop.op is not Op.CONST and not (loop.op is Op.CALL and loop.parts[0].text in ("range", "count"))
+        loop.op is not Op.CONST and not (loop.op is Op.CALL and loop.callee.text in ("range", "count"))
         for loop in loops
     )
 
@@ -106,7 +104,7 @@ def _is_plain_data(program: Program, trail: Trail | None) -> bool:
     )
     if made is None:
         return False
-    for callee, origin in program.flow.values(made.node.parts[0], made.frame).items():
+    for callee, origin in program.flow.values(made.node.callee, made.frame).items():
         package = callee.name.partition(".")[0] if isinstance(callee, External) else ""
         is_plain = package in sys.stdlib_module_names or package in program.names("plain-data-packages")
         is_read = isinstance(callee, Member) and program.objects.has(callee.owner, "handle")

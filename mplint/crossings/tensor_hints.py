@@ -12,7 +12,7 @@ from mplint.syntax.facts import Node, Op
 
 def fix_hints(program: Program, sent: Sent, tensor: Tensor, at: Node) -> dict[str, Any]:
     is_store = at.op in (Op.STORE, Op.SET_ITEM) or at is not tensor.site
-    stored = at.parts[-1] if is_store else at
+    stored = at.assigned if is_store else at
     span = program.code.span(stored)
     values = program.flow.values(stored)
     return {

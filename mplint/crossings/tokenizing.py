@@ -20,8 +20,8 @@ def parallelism_settings(program: Program) -> list[tuple[Node, bool]]:
     for module in program.code.each(program.code.index.search(_VARIABLE)):
         for name in module.named(_VARIABLE, Op.CONST):
             for user in name.users:
-                if user.op is Op.SET_ITEM or (user.op is Op.CALL and user.parts[0].text in ("setdefault", "putenv")):
-                    value = user.parts[-1].value
+                if user.op is Op.SET_ITEM or (user.op is Op.CALL and user.callee.text in ("setdefault", "putenv")):
+                    value = user.assigned.value
                     found.append((user, isinstance(value, str) and value.lower() not in _OFF))
     return found
 
@@ -29,10 +29,10 @@ def parallelism_settings(program: Program) -> list[tuple[Node, bool]]:
 def batch_encodes(program: Program, calls: Iterable[tuple[Node, Frame]]) -> Iterator[Node]:
     flow, objects = program.flow, program.objects
     for call, frame in calls:
-        callee = call.parts[0]
+        callee = call.callee
         is_method = callee.op is Op.ATTR and callee.text in program.names("batch-encodes")
         with flow.solver.glancing():
-            values = flow.values(callee.parts[0] if is_method else callee, frame)
+            values = flow.values(callee.base if is_method else callee, frame)
         for value in values:
             if objects.has(value, "tokenizer" if is_method else "encodes when called") and not any(
                 isinstance(flag, Constant) and not flag.value for flag in objects.argument(value, "use_fast")

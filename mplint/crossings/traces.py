@@ -84,7 +84,7 @@ class Traces:
     def quote(self, node: Node) -> str:
         text = " ".join(self._code.text(node).split())
         if len(text) > _MAX_QUOTE and node.op is Op.CALL:
-            text = self.quote(node.parts[0]).strip("`") + "(...)"
+            text = self.quote(node.callee).strip("`") + "(...)"
         return f"`{text if len(text) <= _MAX_QUOTE + 5 else text[:_MAX_QUOTE] + '...'}`"
 
     def of_calls(self, way: Iterable[tuple[Node, Frame]]) -> Iterator[Note]:
@@ -119,7 +119,7 @@ class Traces:
         if hop.hop is Hop.STORED or (hop.hop is Hop.PUT and node.op is Op.SET_ITEM):
             return f"stored as {self.quote(node)}"
         if hop.hop is Hop.PUT and node.op is Op.CALL and not node.users:
-            return f"added by {self.quote(node.parts[0])}"
+            return f"added by {self.quote(node.callee)}"
         if hop.hop is Hop.PASSED and (calls := [user for user in node.users if user.op is Op.CALL]):
-            return f"passed to {self.quote(calls[0].parts[0])}"
+            return f"passed to {self.quote(calls[0].callee)}"
         return ""

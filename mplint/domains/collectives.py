@@ -39,7 +39,7 @@ class Lopsided(NamedTuple):
 
     @property
     def kind(self) -> str:
-        name = self.way[-1].parts[0].text
+        name = self.way[-1].callee.text
         return _SAME_AS.get(name, name)
 
 
@@ -125,17 +125,17 @@ def _runs(program: Program, ranks: Ranks, way: tuple[Node, ...], side: int) -> b
 
 def _is_for_training_only(program: Program, way: tuple[Node, ...]) -> bool:
     """Whether the way tests a module's `training` flag, and code on it switches to evaluation."""
-    is_tested = any(mentions(guard.parts[0], {"training"}, 3) for site in way for guard in branches(site))
+    is_tested = any(mentions(guard.test, {"training"}, 3) for site in way for guard in branches(site))
     return is_tested and any(is_without_grad(program, site) or calls_eval(site.scope) for site in way)
 
 
 def _is_for_all(program: Program, collective: Node, frame: Frame) -> bool:
     """Whether it is on the default group."""
     places = dict(entry.split() for entry in program.names("group-at"))
-    is_torchs = collective.parts[0].text in places and program.is_call_of(
+    is_torchs = collective.callee.text in places and program.is_call_of(
         collective, frame, *program.names("collectives")
     )
-    position = int(places[collective.parts[0].text]) if is_torchs else len(collective.parts)
+    position = int(places[collective.callee.text]) if is_torchs else len(collective.parts)
     group = collective.keyword("group") or next(iter(collective.positional()[position:]), None)
     if group is None:
         return "**" not in collective.keywords
@@ -151,8 +151,8 @@ def _may_answer(program: Program, ranks: Ranks, one: Lopsided) -> bool:
         call for call in calls if (reaches := ranks.reaching(call, frame))[1 - one.side] and not reaches[one.side]
     ]
     entered = {call: flow.calls.callees(call, frame) for call in theirs}
-    if any(not frames and program.code.index.defines(call.parts[0].text) for call, frames in entered.items()):
+    if any(not frames and program.code.index.defines(call.callee.text) for call, frames in entered.items()):
         return True
     code = Running(flow, [inner for frames in entered.values() for inner in frames])
-    names = {call.parts[0].text for call in (*theirs, *(call for call, _ in code.nodes(Op.CALL)))}
+    names = {call.callee.text for call in (*theirs, *(call for call, _ in code.nodes(Op.CALL)))}
     return one.kind in {_SAME_AS.get(name, name) for name in names}

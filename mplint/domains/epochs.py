@@ -60,7 +60,7 @@ def _read_by_workers(program: Program, loader: Crossing) -> dict[tuple[Instance 
     found: dict[tuple[Instance | Object, str], Node | None] = {}
     for read, frame in program.worker_code(loader).nodes(Op.ATTR):
         owner = frame.receiver
-        if self_class(read.parts[0]) and isinstance(owner, Instance) and owner.call and len(read.parts) == 1:
+        if self_class(read.base) and isinstance(owner, Instance) and owner.call and len(read.parts) == 1:
             found.setdefault((owner, read.text), read)
     for dataset in loader.datasets:
         if isinstance(dataset, Instance | Object):
@@ -76,7 +76,7 @@ def _writes(program: Program, owner: Instance | Object, name: str) -> Iterator[N
     if isinstance(owner, Instance):
         yield from (store for store, _ in flow.attributes.inside_stores(owner, name))
         for cls in flow.classes.ancestors(owner.cls):
-            reads = (read for read in cls.scope.module.named(name, Op.ATTR) if self_class(read.parts[0]) is cls.scope)
+            reads = (read for read in cls.scope.module.named(name, Op.ATTR) if self_class(read.base) is cls.scope)
             changes = [change for read in reads for change in changes_through(read)]
             # A tensor or array may lie in shared memory.
             if changes and any(isinstance(value, Container) for value in flow.attributes.of(owner, name)):
@@ -118,9 +118,9 @@ def _is_possible(program: Program, writing: Ancestry, site: Node) -> bool:
 
 def _is_same_each_time(write: Node, site: Node, loop: Node) -> bool:
     """`dataset.training = True` before each pass: the first copy is already right."""
-    values = [write.parts[-1]] if site is write else site.parts[1:]
+    values = [write.assigned] if site is write else site.arguments
     is_fixed = write.op is Op.STORE and all(value.op is Op.CONST for value in values)
-    is_fixed = is_fixed and (write.parts[-1].op is Op.CONST or any(p.op is Op.PARAM for p in write.parts[-1].parts))
+    is_fixed = is_fixed and (write.assigned.op is Op.CONST or any(p.op is Op.PARAM for p in write.assigned.parts))
     return is_fixed and not any(guard.order > loop.order for guard in branches(site))
 
 

@@ -76,8 +76,8 @@ def is_written_out(program: Program, loader: Crossing, cause: Node | None) -> bo
     """Whether the call itself shows the cause, so that no caller or platform can change it."""
     if cause is None:
         return not any(argument.keyword in ("*", "**") for argument in loader.use.call.arguments)
-    if cause.op is Op.NAME and len(cause.parts) == 1 and cause.parts[0].op is Op.BIND:
-        cause = cause.parts[0].parts[0]
+    if cause.op is Op.NAME and len(cause.parts) == 1 and cause.binding.op is Op.BIND:
+        cause = cause.binding.assigned
         if cause.op is Op.CONST:
             return False  # a setting, which the author will change again
     made = map(creation, program.flow.values(cause))
@@ -209,10 +209,10 @@ def _is_tested(program: Program, loader: Crossing, name: str) -> bool:
     trails = _values(program, loader, name).values()
     hops = [hop for trail in trails if trail for hop in trail.hops()]
     spellings = {hop.node.dotted for hop in hops}
-    spellings |= {part.dotted for hop in hops for guard in branches(hop.node) for part in _variables(guard.parts[0])}
+    spellings |= {part.dotted for hop in hops for guard in branches(hop.node) for part in _variables(guard.test)}
     spellings |= {part.dotted for hop in hops for part in _variables(hop.node)}
     sites = [loader.site, *(call.site for call in loader.frame.calls())]
-    tested = {part.dotted for site in sites for guard in branches(site) for part in _variables(guard.parts[0])}
+    tested = {part.dotted for site in sites for guard in branches(site) for part in _variables(guard.test)}
     return bool(spellings & tested - {"", "__name__"})
 
 

@@ -46,7 +46,7 @@ class LostWrites:
                 continue
             candidates = [(bind, bind, self._reads_of_global(bind)) for bind in scope.nodes(Op.BIND) if bind.value]
             for store in scope.nodes(Op.STORE):
-                if _is_from_outside(store.parts[0]):
+                if _is_from_outside(store.base):
                     candidates.append((store, store, self._reads_of_attribute(store, frame)))
             for write, holder in fillings(scope):
                 if _is_from_outside(holder):
@@ -60,7 +60,7 @@ class LostWrites:
         module, name = write.module, write.text
         own = [bind for bind in module.global_bindings(name) if bind.scope not in self._code.scopes]
         if not own or not all(
-            _is_placeholder(bind.parts[0]) or (is_augmented(write) and not bind.value) for bind in own
+            _is_placeholder(bind.assigned) or (is_augmented(write) and not bind.value) for bind in own
         ):
             return
         reads = [read for read in module.named(name, Op.NAME) if not any(p.scope.is_function for p in read.parts)]
@@ -74,11 +74,11 @@ class LostWrites:
         modules = dict.fromkeys([write.module, *self._parent_modules()])
         reads = [read for module in modules for read in attribute_nodes(module, name) if read.op is Op.ATTR]
         reads = [read for read in reads if read.scope not in self._code.scopes and read.scope.name not in CONSTRUCTORS]
-        for owner in flow.values(write.parts[0], frame) if reads else ():
+        for owner in flow.values(write.base, frame) if reads else ():
             if not isinstance(owner, Instance) or not self._is_parents(owner.call):
                 continue
             stores = [*flow.attributes.inside_stores(owner, name), *flow.attributes.outside_stores(owner, name)]
-            own = [store.parts[-1] for store, _ in stores if store.scope not in self._code.scopes]
+            own = [store.assigned for store, _ in stores if store.scope not in self._code.scopes]
             declared = flow.classes.find(owner.cls, name)
             own += declared.scope.names[name].parts[-1:] if declared else []
             if all(map(_is_placeholder, own)) and not flow.classes.method(owner.cls, name):
@@ -91,7 +91,7 @@ class LostWrites:
         return any(
             isinstance(value, Instance) and flow.attributes.is_same_object(owner, value)
             for frame in frames
-            for value in flow.values(read.parts[0], frame)
+            for value in flow.values(read.base, frame)
         )
 
     def _reads_of_container(self, write: Node, holder: Node, frame: Frame) -> Iterator[Node]:
@@ -133,7 +133,7 @@ class LostWrites:
 
     def _fills(self, holder: Node) -> bool:
         """Whether the parent puts things in it, which explains why it reads it."""
-        changes = (change for change in changes_through(holder) if change.parts[0].text != "clear")
+        changes = (change for change in changes_through(holder) if change.callee.text != "clear")
         return any(self._is_with_crossing(change) or not change.scope.is_function for change in changes) or any(
             user.op is Op.ATTR and user.text in ("append", "extend", "update") and not calls_of(user)
             for user in holder.users
@@ -147,13 +147,13 @@ class LostWrites:
         if key is not None:
             reads = calls_of(user) if user.op is Op.ATTR and user.text == "get" else [user]
             return any(read.op in (Op.ITEM, Op.CALL) and _constant(read.parts[1:2]) == key for read in reads)
-        if user.op is Op.ITEM and write.op is Op.SET_ITEM and write.parts[0].op is not Op.ITEM:
+        if user.op is Op.ITEM and write.op is Op.SET_ITEM and write.base.op is not Op.ITEM:
             return len({_constant(each.parts[1:2]) for each in (user, write)} - {None}) < 2
         if user.op is not Op.CALL:
             return user.op not in (Op.STORE, Op.SET_ITEM, Op.BIND, Op.DISPLAY) or _is_returned(user)
         frame = self._flow.frames.open(user.scope)
         is_passed_on = self._flow.calls.callees(user, frame) or self._program.discovery.at(user, frame)
-        return not is_passed_on and user.parts[0].text not in (*_INDIFFERENT, "partial")
+        return not is_passed_on and user.callee.text not in (*_INDIFFERENT, "partial")
 
     def _is_parents(self, made: Call | None) -> bool:
         if made is None or made.by is Caller.USER or made.site.scope in self._code.scopes:
@@ -187,7 +187,7 @@ class LostWrites:
         sites = [(site, f) for f in frames for op in (Op.CALL, Op.ATTR) for site in f.scope.nodes(op)]
         defines = self._program.code.index.defines
         later = [
-            (s, f) for s, f in sites if defines((s.parts[0] if s.op is Op.CALL else s).text) and self._follows_start(s)
+            (s, f) for s, f in sites if defines((s.callee if s.op is Op.CALL else s).text) and self._follows_start(s)
         ]
         with self._flow.solver.glancing():
             entered = [inner for site, frame in later for inner in self._flow.calls.callees(site, frame)]
@@ -205,16 +205,16 @@ class LostWrites:
 def _is_from_outside(holder: Node) -> bool:
     """Whether the expression hangs on a parameter, a global or a captured variable."""
     while holder.op in (Op.ATTR, Op.ITEM, Op.ELEMENT, Op.BIND) or (holder.op is Op.NAME and len(holder.parts) == 1):
-        if holder.op is Op.NAME and holder.parts[0].scope is not holder.scope:
+        if holder.op is Op.NAME and holder.binding.scope is not holder.scope:
             return True
-        holder = holder.parts[0]
+        holder = holder.base
     return holder.op is Op.PARAM or (holder.op is Op.NAME and not holder.parts)
 
 
 def _is_placeholder(value: Node) -> bool:
     """A value that only waits to be replaced."""
     if value.op is Op.CALL:
-        return value.parts[0].dotted == "float" or _starts_blank(value)
+        return value.callee.dotted == "float" or _starts_blank(value)
     return value.value in (None, 0, -1, "") if value.op is Op.CONST else value.op is Op.DISPLAY and not value.parts
 
 
@@ -223,7 +223,7 @@ def _starts_blank(made: Node) -> bool:
         return made.text == "Multiply" and any(_starts_blank(part) for part in made.parts if part.op is Op.DISPLAY)
     if made.op is Op.DISPLAY:
         return all(map(_is_placeholder, made.parts[1::2] if made.text == "dict" else made.parts))
-    name = made.parts[0].text if made.op is Op.CALL else ""
+    name = made.callee.text if made.op is Op.CALL else ""
     is_empty = name in (*_FILLABLE, "OrderedDict", "Counter") and not made.positional()
     return is_empty or name == "defaultdict" or name.startswith(("zeros", "empty", "full", "ones"))
 
@@ -234,7 +234,7 @@ def _constant(nodes: list[Node]) -> object:
 
 def _new_key(write: Node, made: Node) -> object:
     """The constant key that the write adds to a dict which is written out without it."""
-    if write.op is not Op.SET_ITEM or write.parts[0].op is Op.ITEM or (made.op, made.text) != (Op.DISPLAY, "dict"):
+    if write.op is not Op.SET_ITEM or write.base.op is Op.ITEM or (made.op, made.text) != (Op.DISPLAY, "dict"):
         return None
     key, entries = _constant(write.parts[1:2]), zip(made.parts[::2], made.parts[1::2], strict=True)
     is_new = all(name.op is Op.CONST and (name.value != key or _is_placeholder(value)) for name, value in entries)
@@ -254,11 +254,11 @@ def _passes(trails: Iterable[Trail | None], module: Module, name: str) -> bool:
 def _is_cache_check(write: Node, target: Node, read: Node) -> bool:
     """The worker sets it on first use, and the parent asks whether it is set before it uses it."""
     name = {target.text}
-    if not any(mentions(guard.parts[0], name, 3) for guard in branches(write)):
+    if not any(mentions(guard.test, name, 3) for guard in branches(write)):
         return False
     is_test = any(user.op in (Op.WHEN, Op.NOT, Op.BOOL) or _is_none_test(user) for user in read.users)
-    return is_test or any(mentions(guard.parts[0], name, 3) for guard in branches(read))
+    return is_test or any(mentions(guard.test, name, 3) for guard in branches(read))
 
 
 def _is_none_test(node: Node) -> bool:
-    return node.op is Op.COMPARE and node.parts[1].op is Op.CONST and node.parts[1].value is None
+    return node.op is Op.COMPARE and node.right.op is Op.CONST and node.right.value is None

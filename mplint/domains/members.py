@@ -61,13 +61,13 @@ def _words(name: str) -> tuple[str, ...]:
 def _is_member(program: Program, read: Node, members: list[str]) -> bool:
     if f"*.{read.text}" in members:
         return not is_projects_own(program, read, program.flow.frames.open(read.scope))
-    return any(f"{kind}.{read.text}" in members for kind in types_of(program, read.parts[0]))
+    return any(f"{kind}.{read.text}" in members for kind in types_of(program, read.base))
 
 
 def is_projects_own(program: Program, read: Node, frame: Frame) -> bool:
     """Whether this attribute may be one that a class of the project defines."""
     classes = program.flow.classes
-    owners = [owner for owner in program.flow.values(read.parts[0], frame) if isinstance(owner, Instance | Object)]
+    owners = [owner for owner in program.flow.values(read.base, frame) if isinstance(owner, Instance | Object)]
     if not owners:
         return program.code.index.defines(read.text)
     return any(
@@ -82,11 +82,11 @@ def types_of(program: Program, node: Node) -> list[str]:
     flow = program.flow
     found = [kind for value in flow.values(node) for kind in program.objects.types(value)]
     if node.op is Op.ATTR and not found and node.text in ("trainer", "strategy"):
-        owners = types_of(program, node.parts[0])
+        owners = types_of(program, node.base)
         found = [_TRAINER if (o, node.text) == (_MODULE, "trainer") else f"{o}.{node.text}" for o in owners]
     for param in node.parts if node.op is Op.NAME and not found else ():
         if param.op is Op.PARAM:
-            found += [value.name for value in flow.values(param.parts[1]) if isinstance(value, External)]
+            found += [value.name for value in flow.values(param.annotation) if isinstance(value, External)]
             found += _given_to_hook(program, param)
     return [kind.replace("lightning.fabric.", "lightning.") for kind in found]
 

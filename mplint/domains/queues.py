@@ -45,14 +45,14 @@ def early_joins(program: Program) -> Iterator[EarlyJoin]:
 def _early_joins(program: Program, process: Crossing) -> Iterator[EarlyJoin]:
     code, uses = program.worker_code(process), program.flow.uses
     for put, frame in code.method_calls(*_PUTS):
-        for queue in program.flow.values(put.parts[0].parts[0], frame):
-            if not isinstance(queue, Object) or queue.type not in program.names("piped-queues") or not put.parts[1:]:
+        for queue in program.flow.values(put.callee.base, frame):
+            if not isinstance(queue, Object) or queue.type not in program.names("piped-queues") or not put.arguments:
                 continue
             rounds = math.prod(_rounds(program, site, outer) for site, outer in (*code.way_to(frame), (put, frame)))
-            if rounds * (_MESSAGE_BYTES + _bytes(program, put.parts[1], frame, 0)) <= _PIPE_BYTES:
+            if rounds * (_MESSAGE_BYTES + _bytes(program, put.arguments[0], frame, 0)) <= _PIPE_BYTES:
                 continue
             reads = [read for name in _GETS for read in uses.attributes_of(queue.call.site, name)]
-            gets = [read for read in reads if _may_be(program, read.parts[0], queue.call.site)]
+            gets = [read for read in reads if _may_be(program, read.base, queue.call.site)]
             for join in _joins(program, process) if gets else ():
                 if all(_follows(program, get, join) for get in gets):
                     yield EarlyJoin(join, process, put, frame, gets[0])
@@ -76,8 +76,8 @@ def _joins(program: Program, process: Crossing) -> Iterator[Node]:
     if _joins_by_itself(program, process):
         yield process.site
     for read in program.flow.uses.attributes_of(process.site, "join"):
-        if _may_be(program, read.parts[0], process.site, surely=True):
-            yield from (call for call in calls_of(read) if not call.parts[1:])
+        if _may_be(program, read.base, process.site, surely=True):
+            yield from (call for call in calls_of(read) if not call.arguments)
 
 
 def _follows(program: Program, get: Node, join: Node) -> bool:
@@ -89,7 +89,7 @@ def _follows(program: Program, get: Node, join: Node) -> bool:
 
 def _rounds(program: Program, node: Node, frame: Frame) -> float:
     """How often the loops around the node can run."""
-    return math.prod(_length(program, loop.parts[0], frame, 0) if item_of(loop) else math.inf for loop in node.loops())
+    return math.prod(_length(program, loop.operand, frame, 0) if item_of(loop) else math.inf for loop in node.loops())
 
 
 def _length(program: Program, iterable: Node, frame: Frame, depth: int) -> float:
@@ -99,19 +99,19 @@ def _length(program: Program, iterable: Node, frame: Frame, depth: int) -> float
 
 def _length_of(program: Program, value: Value, depth: int) -> float:
     """Data that comes from outside the program can have any length."""
-    if isinstance(value, Term) and value.site.op is Op.CALL and value.site.parts[0].dotted == "range":
-        return _number(program, value.site.parts[1:3][-1], value.frame)
+    if isinstance(value, Term) and value.site.op is Op.CALL and value.site.callee.dotted == "range":
+        return _number(program, value.site.arguments[:2][-1], value.frame)
     if not isinstance(value, Container):
         return len(text) if isinstance(text := getattr(value, "value", None), str) else math.inf
     site, frame = value.call.site, value.call.frame
     if site.op is Op.BINARY and site.text == "Multiply":
         return max(_number(program, part, frame) for part in site.parts if part.op is not Op.DISPLAY)
     if site.op is not Op.DISPLAY:
-        sources = [site.parts[0]] if site.op is Op.ITEM else [argument.node for argument in value.call.arguments]
+        sources = [site.base] if site.op is Op.ITEM else [argument.node for argument in value.call.arguments]
         written = max((_length(program, source, frame, depth) for source in sources), default=0)
     elif site.value:
         loops = [loop for loop in site.parts[-1].loops() if loop not in site.loops()]
-        written = math.prod(_length(program, loop.parts[0], frame, depth) for loop in loops)
+        written = math.prod(_length(program, loop.operand, frame, depth) for loop in loops)
     else:
         written = len(site.parts)
     added = (slot for slot in program.flow.containers.slots(value) if slot.mutation)
@@ -120,7 +120,7 @@ def _length_of(program: Program, value: Value, depth: int) -> float:
 
 def _added(program: Program, slot: Slot, made: Node, depth: int) -> float:
     loops, frame = [loop for loop in slot.source.node.loops() if loop not in made.loops()], slot.source.frame
-    return math.prod(_length(program, loop.parts[0], frame, depth) if item_of(loop) else math.inf for loop in loops)
+    return math.prod(_length(program, loop.operand, frame, depth) if item_of(loop) else math.inf for loop in loops)
 
 
 def _number(program: Program, node: Node, frame: Frame) -> float:
@@ -148,7 +148,7 @@ def _bytes_of(program: Program, value: Value, trail: Trail | None, depth: int) -
     if made is None or made.node.op is not Op.CALL:
         return 0
     call, arrays = made.node, program.names("makes-array") | program.names("gives-bulk")
-    if call.parts[0].text in _READS_A_FILE and not call.parts[1:]:
+    if call.callee.text in _READS_A_FILE and not call.arguments:
         return math.inf
     if not program.is_call_of(call, made.frame, *arrays):
         return 0

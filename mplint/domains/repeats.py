@@ -90,7 +90,7 @@ def _steps(program: Program, module: Module) -> Iterator[tuple[Node, Node, Frame
             if site.text == "@" or program.order.under_main_guard(site if scope is module.top else scope.definition):
                 continue
             with flow.solver.glancing():
-                entered = flow.calls.callees(site, top) if program.code.index.defines(site.parts[0].text) else {}
+                entered = flow.calls.callees(site, top) if program.code.index.defines(site.callee.text) else {}
             helpers = Running(flow, entered, _HELPER_DEPTH - 1)
             for step, frame in [(site, top), *helpers.nodes(Op.CALL)]:
                 way = [*helpers.way_to(frame), (step, frame)]
@@ -99,7 +99,7 @@ def _steps(program: Program, module: Module) -> Iterator[tuple[Node, Node, Frame
 
 
 def _harm(program: Program, site: Node, step: Node, frame: Frame) -> str:
-    names, callee = program.names, step.parts[0]
+    names, callee = program.names, step.callee
 
     def is_call_of(key: str) -> bool:
         words = {name.rpartition(".")[2] for name in names(key)}
@@ -108,7 +108,7 @@ def _harm(program: Program, site: Node, step: Node, frame: Frame) -> str:
     def is_path_method(*words: str) -> bool:
         if callee.op is not Op.ATTR or callee.text not in words or program.code.index.defines(callee.text):
             return False
-        return not any(map(program.is_import, program.flow.values(callee.parts[0], frame)))
+        return not any(map(program.is_import, program.flow.values(callee.base, frame)))
 
     if is_call_of("differs-each-time"):
         return RENAMES if _is_unseeded(step) else ""
@@ -118,7 +118,7 @@ def _harm(program: Program, site: Node, step: Node, frame: Frame) -> str:
         harm = DELETES if _is_used_later(program, site, step) else ""
     elif is_call_of("makes-folder") or is_path_method("mkdir"):
         is_caught = any(guard.op in (Op.TRY, Op.WITH) for node in (site, step) for guard in node.guards())
-        is_tolerant = step.keyword("exist_ok") or step.parts[3:] or "**" in step.keywords
+        is_tolerant = step.keyword("exist_ok") or step.arguments[2:] or "**" in step.keywords
         return "" if is_caught or is_tolerant or exists or _is_new_each_time(program, site, step) else CREATES
     elif is_path_method("write_text", "write_bytes"):
         harm = TRUNCATES if _is_written_later(program, step) else ""
@@ -148,20 +148,20 @@ def _is_repeated(program: Program, site: Node, step: Node, frame: Frame, setting
 
 
 def _means_absent(guard: Node) -> bool:
-    return (guard.parts[0].op is Op.NOT) == (guard.op is Op.WHEN)
+    return (guard.test.op is Op.NOT) == (guard.op is Op.WHEN)
 
 
 def _is_closed(opening: Node) -> bool:
     holders = [opening, *(read for user in opening.users if user.op is Op.BIND for read in user.users)]
     reads = (user for holder in holders for user in holder.users if user.op is Op.ATTR)
     is_dropped = not any(user.op in (Op.BIND, Op.STORE, Op.CALL, Op.RETURN, Op.DISPLAY) for user in opening.users)
-    return (is_dropped and opening.parts[0].text == "open") or any(
+    return (is_dropped and opening.callee.text == "open") or any(
         read.text == "close" and read.guard is opening.guard for read in reads
     )
 
 
 def _is_unseeded(call: Node) -> bool:
-    return "random" not in call.parts[0].dotted or not call.module.named("seed", Op.ATTR)
+    return "random" not in call.callee.dotted or not call.module.named("seed", Op.ATTR)
 
 
 def _is_new_each_time(program: Program, site: Node, step: Node) -> bool:
@@ -169,16 +169,16 @@ def _is_new_each_time(program: Program, site: Node, step: Node) -> bool:
     words = {name.rpartition(".")[2] for name in program.names("differs-each-time") | program.names("process-id")}
     if any(mentions(part, words, 12) for node in (site, step) for part in node.parts):
         return True
-    if step.parts[0].text not in ("mkdir", "makedirs"):
+    if step.callee.text not in ("mkdir", "makedirs"):
         return False
     earlier = (call for call in step.scope.nodes(Op.CALL) if call.order < step.order)
-    return any(call.parts[0].text == "rmtree" and not program.order.under_main_guard(call) for call in earlier)
+    return any(call.callee.text == "rmtree" and not program.order.under_main_guard(call) for call in earlier)
 
 
 def _spellings(node: Node) -> set[str]:
     """The variables and texts that a path is made of."""
-    callees = {part.parts[0] for part in operands(node) if part.op is Op.CALL}
-    owners = {part.parts[0] for part in operands(node) if part.op is Op.ATTR and part not in callees}
+    callees = {part.callee for part in operands(node) if part.op is Op.CALL}
+    owners = {part.base for part in operands(node) if part.op is Op.ATTR and part not in callees}
     parts = [part for part in operands(node) if part not in callees | owners and not _is_module(part)]
     names = {part.text for part in parts if part.op in (Op.NAME, Op.ATTR)}
     return names | {part.value for part in parts if part.op is Op.CONST and isinstance(part.value, str)}
@@ -186,14 +186,14 @@ def _spellings(node: Node) -> set[str]:
 
 def _is_module(node: Node) -> bool:
     while node.op is Op.ATTR:
-        node = node.parts[0]
+        node = node.base
     return node.op is Op.NAME and node.text in ("os", "shutil", "logging")
 
 
 def _later_reads(program: Program, module: Module, words: set[str]) -> Iterator[Node]:
     """Where the module, or one that imports it, uses one of the words once the import is over."""
     for bind in (*module.top.nodes(Op.BIND), *module.top.nodes(Op.STORE)):
-        if _spellings(bind.parts[-1]) & words:
+        if _spellings(bind.assigned) & words:
             words = words | {bind.text}
     paths = {path for word in words if word.isidentifier() for path in program.code.index.files(word)}
     others = program.code.each(path for path in sorted(paths) if program.code.was_read(path))
@@ -220,9 +220,9 @@ def _is_written_later(program: Program, opening: Node) -> bool:
     words = _spellings(opening) - {"w", "wb", "wt", "utf-8"}
     calls = (call for read in _later_reads(program, opening.module, words) for call in _derived(read))
     return any(
-        call.op is Op.CALL and call is not opening and any(str(part.value)[:1] == "a" for part in call.parts[1:])
+        call.op is Op.CALL and call is not opening and any(str(part.value)[:1] == "a" for part in call.arguments)
         for call in calls
-        if call.parts and call.parts[0].text == "open"
+        if call.parts and call.callee.text == "open"
     )
 
 
@@ -232,7 +232,7 @@ def _derived(origin: Node) -> list[Node]:
     for node in found:
         for user in node.users if len(found) < _MAX_DERIVED else ():
             is_number = user.op is Op.BINARY and user.text == "Subtract"
-            is_sink = node.op is Op.CALL and node is not origin and node.parts[0].text == "open"
+            is_sink = node.op is Op.CALL and node is not origin and node.callee.text == "open"
             if user not in found and not is_number and not is_sink and user.op not in (Op.COMPARE, Op.WHEN, Op.UNLESS):
                 found.append(user)
     return found
@@ -241,7 +241,7 @@ def _derived(origin: Node) -> list[Node]:
 def _use_as_path(program: Program, crossing: Crossing, site: Node) -> Node | None:
     """Where the worker opens a path that is built from this call's result, if the parent uses that name too."""
     derived = _derived(site)
-    if any(node.op is Op.CALL and node.parts[0].text == "setdefault" for node in derived):
+    if any(node.op is Op.CALL and node.callee.text == "setdefault" for node in derived):
         return None  # kept in the environment, which the worker inherits
     bindings = {node for node in derived if node.op in (Op.BIND, Op.STORE)}
     words = {binding.text for binding in bindings}
@@ -270,11 +270,11 @@ def _opening(program: Program, path: Node, frame: Frame, depth: int) -> Node | N
     derived = _derived(path)
     onwards: list[tuple[Node, Frame]] = []
     for node in derived:
-        if node.op is Op.CALL and node.parts[0].text in program.names("takes-path"):
+        if node.op is Op.CALL and node.callee.text in program.names("takes-path"):
             return node
         if node.op is Op.RETURN and frame.call and frame.call.by is Caller.CODE:
             onwards.append((frame.call.site, frame.call.frame))
-        elif node.op is Op.CALL and node is not path and program.code.index.defines(node.parts[0].text):
-            taken = (argument for argument in node.parts[1:] if argument in derived)
+        elif node.op is Op.CALL and node is not path and program.code.index.defines(node.callee.text):
+            taken = (argument for argument in node.arguments if argument in derived)
             onwards += [pair for argument in taken for pair in parameters_for(program, argument, node, frame)]
     return next(filter(None, (_opening(program, *each, depth - 1) for each in onwards if depth)), None)

@@ -70,13 +70,13 @@ class Replicas:
             for reference in (*module.named(word, Op.IMPORT), *module.named(word, Op.ATTR)):
                 if any(program.is_named(value, name) for value in self._flow.values(reference)):
                     uses = self._flow.uses.of(reference, 0)
-                    yield from (user for holder, user in uses if user.op is Op.CALL and user.parts[0] is holder)
+                    yield from (user for holder, user in uses if user.op is Op.CALL and user.callee is holder)
 
     def _through_inner(self, wrapper: Node) -> Iterator[Node]:
         """Calls of `wrapper.module`, and of its methods."""
         for holder, user in self._flow.uses.of(wrapper):
-            is_unwrapping = user.op is Op.CALL and user.parts[0].text in self._program.names("unwraps-model")
-            is_unwrapping |= user.op is Op.CALL and user.parts[0].text == "getattr" and _names_module(user)
+            is_unwrapping = user.op is Op.CALL and user.callee.text in self._program.names("unwraps-model")
+            is_unwrapping |= user.op is Op.CALL and user.callee.text == "getattr" and _names_module(user)
             if (is_unwrapping or (user.op is Op.ATTR and user.text == "module")) and self._holds(holder, wrapper):
                 for inner, call in self._runs_of(user):
                     if not self._reached_from(call):
@@ -87,15 +87,15 @@ class Replicas:
     def _through_original(self, wrapper: Node) -> Iterator[Node]:
         """Calls of the module under the name that it had before it was wrapped."""
         module = wrapper.keyword("module") or next(iter(wrapper.positional()), None) if wrapper.keywords else None
-        while module and module.op is Op.CALL and module.parts[0].text in self._program.names("module-methods"):
-            module = module.parts[0].parts[0] if module.parts[0].op is Op.ATTR else None
+        while module and module.op is Op.CALL and module.callee.text in self._program.names("module-methods"):
+            module = module.callee.base if module.callee.op is Op.ATTR else None
         if module is None or not module.dotted or self._is_frameworks(wrapper):
             return
         if any(user.dotted == module.dotted for user in wrapper.users):
             return  # the name now holds the wrapper
         hops = (hop for trail in self._trails(module) for hop in trail.hops())
         for origin in dict.fromkeys(hop.node for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED)):
-            for holder, call in self._runs_of(origin.parts[-1]):
+            for holder, call in self._runs_of(origin.assigned):
                 if self._reached_from(call) and _came_by(self._trails(holder), origin) and not self._is_wrapped(holder):
                     pairs = list(meetings(ancestry_of(self._program, wrapper), ancestry_of(self._program, call)))
                     if pairs and all(first.order < second.order for first, second in pairs):
@@ -105,13 +105,13 @@ class Replicas:
         """Each call of the module or of an attribute of it, with the expression for the module there."""
         passive = self._program.names("module-methods") | self._program.names("leaves-graph")
         for holder, user in self._flow.uses.of(module):
-            if user.op is Op.CALL and user.parts[0] is holder:
+            if user.op is Op.CALL and user.callee is holder:
                 yield holder, user
             yield from ((holder, call) for call in _calls_under(user, passive))
 
     def _is_frameworks(self, wrapper: Node) -> bool:
         methods = {name.rpartition(".")[2] for name in self._program.names("wraps-for-ranks")}
-        return self._wrappers[wrapper].parts[0].text in methods
+        return self._wrappers[wrapper].callee.text in methods
 
     def _trails(self, node: Node) -> list[Trail]:
         return list(filter(None, self._flow.values(node).values()))
@@ -126,7 +126,7 @@ class Replicas:
         """Whether the expression can be a wrapper in a run that has one."""
         for value, trail in self._flow.values(node).items():
             if isinstance(value, Object) and value.type in self._program.names("data-parallel"):
-                wrapped_if = {(self._program.code.text(g.parts[0]), g.op) for g in branches(value.call.site)}
+                wrapped_if = {(self._program.code.text(g.test), g.op) for g in branches(value.call.site)}
                 if not any(self._rules_out(test, op, wrapped_if) for test, op in _tests_on(trail)):
                     return True
         return False
@@ -158,14 +158,14 @@ class Replicas:
         for holder, user in self._flow.uses.of(wrapper):
             if user.op is Op.ATTR and user.text in ("forward", "__call__"):
                 yield from calls_of(user)
-            elif (user.op is Op.CALL and user.parts[0] is holder) or (
+            elif (user.op is Op.CALL and user.callee is holder) or (
                 user.op is Op.CALL and as_argument and self._hands_over(user)
             ):
                 yield user
 
     def _hands_over(self, call: Node) -> bool:
         """Whether the call gives its arguments to code that cannot be read."""
-        if call.parts[0].text in (*self._program.names("unwraps-model"), "getattr", "hasattr", "isinstance"):
+        if call.callee.text in (*self._program.names("unwraps-model"), "getattr", "hasattr", "isinstance"):
             return False
         return not self._flow.calls.callees(call, self._flow.frames.open(call.scope))
 
@@ -176,7 +176,7 @@ class Replicas:
             getattr(value, "name", "").startswith("torch.optim.")
             for taker in takers
             if taker.op is Op.CALL
-            for value in self._flow.values(taker.parts[0])
+            for value in self._flow.values(taker.callee)
         )
 
     def _reached_from(self, call: Node) -> list[Node]:
@@ -184,7 +184,7 @@ class Replicas:
         if call not in self._backwards:
             steps = self._program.names("backpropagates")
             derived = [] if is_without_grad(self._program, call) else self._derived(call)
-            self._backwards[call] = [node for node in derived if node.op is Op.CALL and node.parts[0].text in steps]
+            self._backwards[call] = [node for node in derived if node.op is Op.CALL and node.callee.text in steps]
         return self._backwards[call]
 
     def _derived(self, origin: Node) -> list[Node]:
@@ -202,15 +202,15 @@ class Replicas:
             if user.op is Op.RETURN:
                 calls = program.order.calls_into(flow.frames.open(user.scope))
                 yield from (call.site for call in calls if call.by is Caller.CODE)
-            elif user.op is Op.STORE and user.parts[1] is node:
+            elif user.op is Op.STORE and user.assigned is node:
                 yield from (read for read in user.module.named(user.text, Op.ATTR) if read.dotted == user.dotted)
-            elif user.op is Op.SET_ITEM and user.parts[2] is node:
-                yield from user.parts[0].parts if user.parts[0].op is Op.NAME else ()
-            elif user.op is Op.CALL and user.parts[0] is not node and user.parts[0].text == "append":
-                yield from (part for held in user.parts[0].parts[:1] if held.op is Op.NAME for part in held.parts)
+            elif user.op is Op.SET_ITEM and user.assigned is node:
+                yield from user.base.parts if user.base.op is Op.NAME else ()
+            elif user.op is Op.CALL and user.callee is not node and user.callee.text == "append":
+                yield from (part for held in user.callee.parts[:1] if held.op is Op.NAME for part in held.parts)
             elif user.op not in _DEAD_ENDS and not (user.op is Op.ATTR and user.text in program.names("leaves-graph")):
                 yield user
-                yield from self._parameters(node, user) if user.op is Op.CALL and user.parts[0] is not node else ()
+                yield from self._parameters(node, user) if user.op is Op.CALL and user.callee is not node else ()
 
     def _parameters(self, argument: Node, call: Node) -> Iterator[Node]:
         """Where a helper that calls `backward` takes the loss."""
@@ -221,7 +221,7 @@ class Replicas:
 
 
 def _names_module(call: Node) -> bool:
-    return [part.value for part in call.parts[2:3]] == ["module"]
+    return [part.value for part in call.arguments[1:2]] == ["module"]
 
 
 def _calls_under(read: Node, passive: frozenset[str]) -> Iterator[Node]:
@@ -236,7 +236,7 @@ def _tests_on(trail: Trail | None) -> Iterator[tuple[Node, Op]]:
         if hop.hop in (Hop.WHEN, Hop.UNLESS):
             yield hop.node, Op.WHEN if hop.hop is Hop.WHEN else Op.UNLESS
         elif hop.hop is Hop.RETURNED:
-            yield from ((guard.parts[0], guard.op) for guard in branches(hop.node))
+            yield from ((guard.test, guard.op) for guard in branches(hop.node))
 
 
 def _came_by(trails: list[Trail], node: Node) -> bool:

@@ -80,10 +80,10 @@ def _is_told(program: Program, made: Node, loader: Crossing, trail: Trail | None
     flow, index = program.flow, program.code.index
     own = {made.module, loader.site.module, *(hop.node.module for hop in (trail.hops() if trail else ()))}
     calls = [read for module in own for read in module.named("set_epoch", Op.ATTR)]
-    if any(_may_be(program, read.parts[0], made) for read in calls):
+    if any(_may_be(program, read.base, made) for read in calls):
         return True
     uses = [user for origin in (made, loader.site) for _, user in flow.uses.of(origin)]
-    if any(user.op is Op.CALL and user.parts[0].text in program.names("sets-epoch") for user in uses):
+    if any(user.op is Op.CALL and user.callee.text in program.names("sets-epoch") for user in uses):
         return True
     if any(user.op is Op.STORE and user.text in ("epoch", "seed") for _, user in flow.uses.of(made)):
         return True
@@ -91,7 +91,7 @@ def _is_told(program: Program, made: Node, loader: Crossing, trail: Trail | None
     for module in program.code.each(index.search("set_epoch", r"""[."']{}\b""")):
         if module in own or program.is_imported(module):
             reads = module.named("set_epoch", Op.ATTR)
-            if module.named("set_epoch", Op.CONST) or any(_may_be(program, read.parts[0], made) for read in reads):
+            if module.named("set_epoch", Op.CONST) or any(_may_be(program, read.base, made) for read in reads):
                 return True
     return False
 
@@ -141,7 +141,7 @@ def _takers(program: Program, iterator: Node) -> Iterator[Node]:
     """The loops and calls of `next` that take the batches."""
     for holder, user in program.flow.uses.of(iterator):
         if (user.op is Op.ELEMENT and user.value is None) or (
-            user.op is Op.CALL and user.parts[0].dotted == "next" and holder in user.parts[1:]
+            user.op is Op.CALL and user.callee.dotted == "next" and holder in user.arguments
         ):
             yield user
 
@@ -152,7 +152,7 @@ def _is_in_step(program: Program, taker: Node, frame: Frame) -> bool:
     calls = [call for call in scope.nodes(Op.CALL) if not loops or loops[0] in call.guards()]
     if is_without_grad(program, taker):
         return False
-    if own := [call for call in calls if call.parts[0].text in steps]:
+    if own := [call for call in calls if call.callee.text in steps]:
         return is_for_learning(own[0])
     entered = [inner for call in calls for inner in program.flow.calls.callees(call, frame) or _by_name(program, call)]
     return any(Running(program.flow, entered, _STEP_DEPTH).method_calls(*steps))
@@ -160,7 +160,7 @@ def _is_in_step(program: Program, taker: Node, frame: Frame) -> bool:
 
 def _by_name(program: Program, call: Node) -> list[Frame]:
     """The methods that a call on an unknown object, such as a model that a config names, may run."""
-    index, callee = program.code.index, call.parts[0]
+    index, callee = program.code.index, call.callee
     if callee.op is not Op.ATTR or not index.defines(callee.text):
         return []
     paths = [path for path in index.search(callee.text, r"def {}\(") if index.mentions(path, "backward")]
@@ -192,5 +192,5 @@ def _is_made_at(value: Value, site: Node) -> bool:
 
 def _is_set_before(read: Node, loop: Node) -> bool:
     while read.op is Op.ATTR:
-        read = read.parts[0]
+        read = read.base
     return all(part.scope is not loop.scope or part.order < loop.order for part in read.parts)

@@ -50,17 +50,17 @@ def loops_around(ancestry: Ancestry) -> dict[Node, tuple[Node, Frame]]:
 
 def item_of(loop: Node) -> Node | None:
     """What a `for` loop takes from its iterable. A `while` loop has nothing."""
-    return next((user for user in loop.parts[0].users if user.op is Op.ELEMENT and user.value is None), None)
+    return next((user for user in loop.operand.users if user.op is Op.ELEMENT and user.value is None), None)
 
 
 def counts_rounds(loop: Node) -> bool:
     """Whether the loop does the same work again, as opposed to going through a collection."""
-    return item_of(loop) is None or mentions(loop.parts[0], _COUNTERS, 4)
+    return item_of(loop) is None or mentions(loop.operand, _COUNTERS, 4)
 
 
 def is_without_grad(program: Program, node: Node) -> bool:
     words = {name.rpartition(".")[2] for name in program.names("no-grad")}
-    blocks = (guard.parts[0] for guard in node.guards() if guard.op is Op.WITH)
+    blocks = (guard.operand for guard in node.guards() if guard.op is Op.WITH)
     return not words.isdisjoint(node.scope.decorator_names) or any(mentions(block, words, 4) for block in blocks)
 
 

@@ -14,32 +14,32 @@ _CHANGES = MUTATORS | {"clear", "pop", "popleft", "remove", "discard", "sort", "
 def fillings(scope: Scope) -> Iterator[tuple[Node, Node]]:
     """Each statement that puts something in a container, with the outermost container."""
     for store in scope.nodes(Op.SET_ITEM):
-        yield store, _outermost(store.parts[0])
+        yield store, _outermost(store.base)
     for read in scope.nodes(Op.ATTR):
         if read.text in MUTATORS:
-            yield from ((call, _outermost(read.parts[0])) for call in calls_of(read))
+            yield from ((call, _outermost(read.base)) for call in calls_of(read))
 
 
 def _outermost(container: Node) -> Node:
     while container.op is Op.ITEM:
-        container = container.parts[0]
+        container = container.base
     return container
 
 
 def changes_through(holder: Node) -> Iterator[Node]:
     """The statements that change, in place, the container that this expression gives."""
     for user in holder.users:
-        if user.op is Op.SET_ITEM and user.parts[0] is holder:
+        if user.op is Op.SET_ITEM and user.base is holder:
             yield user
-        elif user.op is Op.ITEM and user.parts[0] is holder:
+        elif user.op is Op.ITEM and user.base is holder:
             yield from changes_through(user)
         elif user.op is Op.ATTR and user.text in _CHANGES:
             yield from calls_of(user)
-        elif user.op is Op.CALL and user.parts[0].text == "shuffle" and user.parts[1:2] == [holder]:
+        elif user.op is Op.CALL and user.callee.text == "shuffle" and user.arguments[:1] == [holder]:
             yield user
 
 
 def is_augmented(write: Node) -> bool:
     """`total += 1` and `total = total + 1`."""
-    value = write.parts[-1]
+    value = write.assigned
     return value.op is Op.BINARY and any(part.dotted == write.dotted for part in value.parts)

@@ -18,7 +18,7 @@ from mplint.syntax.facts import Module, Node, Op
 def is_switched_off(program: Program, crossing: Crossing, user: Module) -> bool:
     way = [(crossing.site, crossing.frame), *((call.site, call.frame) for call in crossing.frame.calls())]
     return any(
-        _needs_switch(program, guard.parts[0], frame, user)
+        _needs_switch(program, guard.test, frame, user)
         for site, frame in way
         if site.module.path in program.code.project.installed
         for guard in site.guards()
@@ -40,7 +40,7 @@ def _needs_switch(program: Program, test: Node, frame: Frame, user: Module) -> b
 
 def _values_given(module: Module, name: str) -> Iterator[Node]:
     """To an attribute, a key of a dict or a keyword of this name."""
-    yield from (store.parts[-1] for store in module.named(name, Op.STORE))
+    yield from (store.assigned for store in module.named(name, Op.STORE))
     for key in module.named(name, Op.CONST):
         for holder in key.users:
             if holder.op is Op.SET_ITEM or (holder.op is Op.DISPLAY and holder.text == "dict"):

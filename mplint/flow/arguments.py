@@ -109,7 +109,7 @@ class Arguments(Part):
         return found or ({UNKNOWN: None} if given else {})
 
     def _default(self, default: Node, frame: Frame) -> Values:
-        is_field = default.op is Op.CALL and default.parts[0].imported_as in self.flow.library.names("record-fields")
+        is_field = default.op is Op.CALL and default.callee.imported_as in self.flow.library.names("record-fields")
         if is_field and (factory := default.keyword("default_factory") or default.keyword("factory")):
             call = Call(default, self.frames.of(default.scope, frame), ())
             return self.flow.calls.apply_each(self.flow.values(factory, frame), call)
@@ -148,7 +148,7 @@ def _entering(values: Values, param: Node, entered: Frame) -> Values:
 def removed_keys(binding: Node, before: float = math.inf) -> set[object]:
     """The keys that the function pops or deletes from the dict in this variable."""
     accesses = [access for read in binding.users if read.order < before for access in read.users]
-    keys = [user.parts[1:2] for access in accesses if access.text == "pop" for user in access.users]
+    keys = [user.arguments[:1] for access in accesses if access.text == "pop" for user in access.users]
     keys += [access.parts[1:] for access in accesses if any(user.op is Op.DELETE for user in access.users)]
     return {key[0].value for key in keys if key and key[0].op is Op.CONST}
 

@@ -98,7 +98,7 @@ class Attributes(Part):
             for value, trail in self._class_attribute(meta, meta, name, None).items():
                 found[Bound(value, cls) if isinstance(value, Function) else value] = trail
             for store in self.flow.classes.own_stores(meta.scope, name):
-                add(found, self.flow.values(store.parts[-1]))
+                add(found, self.flow.values(store.assigned))
         return found or {UNKNOWN: None}
 
     def _instance_attribute(self, owner: Instance, name: str) -> Values:
@@ -128,7 +128,7 @@ class Attributes(Part):
         for ancestor in self.flow.classes.ancestors(cls):
             for field in ancestor.scope.params:
                 if field.text == name:
-                    return self.flow.arguments.annotated(field.parts[1])
+                    return self.flow.arguments.annotated(field.annotation)
         return {}
 
     def _class_attribute(self, receiver: Value, cls: Class, name: str, after: Scope | None) -> Values:
@@ -179,7 +179,7 @@ class Attributes(Part):
             scopes = [ancestor.scope for ancestor in self.flow.classes.ancestors(owner.cls)]
             modules = self.flow.search.members(owner.cls.scope.definition, name, scopes, stored=True)
             stores = [store for module in modules for store in module.named(name, Op.STORE)]
-            candidates = [store for store in stores if self_class(store.parts[0]) is None]
+            candidates = [store for store in stores if self_class(store.base) is None]
         else:
             candidates = []
         found = []
@@ -221,9 +221,9 @@ class Attributes(Part):
         stores = self.inside_stores(owner, name) if isinstance(owner, Instance) else []
         if method := self._cached(owner, name):
             stores += [(node, self.flow.classes.frame_on(method, owner)) for node in method.nodes(Op.RETURN)]
-        stores = [(store, frame) for store, frame in stores if not _is_scalar_parameter(store.parts[-1])]
+        stores = [(store, frame) for store, frame in stores if not _is_scalar_parameter(store.assigned)]
         fields = self.flow.classes.fields(owner.cls) if isinstance(owner, Instance) else []
-        is_field = any(field.text == name and field.parts[1].text != SCALAR for _, field in fields)
+        is_field = any(field.text == name and field.annotation.text != SCALAR for _, field in fields)
         initial = self.field(owner, name) if isinstance(owner, Instance) and is_field else {}
         return self._latest(owner, initial, [*stores, *self.outside_stores(owner, name)])
 
@@ -235,7 +235,7 @@ class Attributes(Part):
             if store.op is Op.STORE:
                 values = self.flow.values(store, frame)
             else:
-                values = through(self.flow.values(store.parts[-1], frame), Hop.STORED, store, frame)
+                values = through(self.flow.values(store.assigned, frame), Hop.STORED, store, frame)
             replacing = [other for other in stores[index + 1 :] if _replaces(other[0], store, made)]
             replacing += [other for other in stores[:index] if _is_run_afterwards_by_base(other[0], store)]
             for later, later_frame in replacing:
@@ -265,7 +265,7 @@ def _replaces(later: Node, earlier: Node | None, made: Call | None) -> bool:
 
 def _follows_base_constructor(later: Node, earlier: Node) -> bool:
     calls = later.scope.nodes(Op.CALL)
-    chained = any(call.parts[0].text == "__init__" and call.order < later.order for call in calls)
+    chained = any(call.callee.text == "__init__" and call.order < later.order for call in calls)
     return earlier.scope.name == "__init__" and (chained or later.scope.name != "__init__")
 
 
@@ -273,14 +273,14 @@ def _is_run_afterwards_by_base(inherited: Node, own: Node) -> bool:
     """Whether a constructor makes its own store, and only then calls the base constructor that makes the other."""
     if not (inherited.scope.name == own.scope.name == "__init__" and self_class(stored_on(own))):
         return False
-    chained = [call for call in own.scope.nodes(Op.CALL) if call.parts[0].text == "__init__"]
+    chained = [call for call in own.scope.nodes(Op.CALL) if call.callee.text == "__init__"]
     follows = (call.order > own.order and call.guard in (None, *own.guards()) for call in chained)
     return inherited.scope is not own.scope and bool(chained) and all(follows)
 
 
 def _is_scalar_parameter(value: Node) -> bool:
     """By its annotation or default, a number or text. Finding its callers would only cost time."""
-    param = value.parts[0] if value.op is Op.NAME and len(value.parts) == 1 else value
+    param = value.binding if value.op is Op.NAME and len(value.parts) == 1 else value
     if param.op is not Op.PARAM:
         return False
     default, annotation = param.parts

@@ -99,16 +99,16 @@ class Builtins(Part):
 
     def text_method(self, call: Call) -> Values:
         """A method of a string, which may be part of a test of the platform."""
-        is_known = call.site.op is Op.CALL and call.site.parts[0].text in _TEXT_METHODS
+        is_known = call.site.op is Op.CALL and call.site.callee.text in _TEXT_METHODS
         return {Term(call.site, call.frame): None} if is_known else {}
 
     def method(self, owner: Container, name: str, call: Call) -> Values:
         containers = self.flow.containers
-        callee = call.site.parts[0] if call.site.op is Op.CALL else call.site
+        callee = call.site.callee if call.site.op is Op.CALL else call.site
         if callee.op is Op.ATTR and (
             name == "copy" or (owner.kind in MAPPINGS and name in ("keys", "values", "items"))
         ):
-            source = call._replace(arguments=(Argument("", callee.parts[0], call.frame),))
+            source = call._replace(arguments=(Argument("", callee.base, call.frame),))
             kind = f"dict_{name}" if name != "copy" else "dict" if owner.kind in MAPPINGS else owner.kind
             return {Container(kind, source, name): None}
         if name not in ("get", "pop", "popleft", "setdefault"):
@@ -165,7 +165,7 @@ class Builtins(Part):
         """The modules that a name such as `"engines." + choice` can pick."""
         text = name.node
         while text.op in (Op.NAME, Op.BIND) and len(text.parts) == 1:
-            text = text.parts[0]
+            text = text.binding if text.op is Op.NAME else text.assigned
         prefix, rest = _fixed_start(text)
         choices = self.flow.constants(rest, name.frame) if rest and text.scope is name.node.scope else None
         prefixes = [f"{prefix}{choice}" for choice in choices] if choices else [prefix]
@@ -176,10 +176,10 @@ def _fixed_start(text: Node) -> tuple[str, Node | None]:
     """How a computed string begins, and the expression that comes next."""
     if text.op is Op.OPAQUE:
         return text.text, next(iter(text.parts), None)
-    if text.op is Op.BINARY and text.parts[0].op is Op.BINARY:
+    if text.op is Op.BINARY and text.left.op is Op.BINARY:
         return _fixed_start(text.parts[0])
-    is_format = text.op is Op.CALL and text.parts[0].op is Op.ATTR and text.parts[0].text == "format"
-    template = text.parts[0].parts[0] if is_format else text.parts[0] if text.op is Op.BINARY else text
+    is_format = text.op is Op.CALL and text.callee.op is Op.ATTR and text.callee.text == "format"
+    template = text.callee.base if is_format else text.left if text.op is Op.BINARY else text
     if template is text or template.op is not Op.CONST or not isinstance(template.value, str):
         return "", None
     return template.value.partition("{")[0].partition("%")[0], next(iter(text.parts[1:]), None)

@@ -95,7 +95,7 @@ class Callers(Part):
 
     def _may_construct(self, site: Node, cls: Scope) -> bool:
         call = self.frames.call(site, self.frames.open(site.scope))
-        targets = (t for callee in self.flow.values(site.parts[0]) for t, _ in self.flow.calls.unwrap(callee, call))
+        targets = (t for callee in self.flow.values(site.callee) for t, _ in self.flow.calls.unwrap(callee, call))
         return any(isinstance(target, Class) and target.scope is cls for target in targets)
 
     def _constructions(self, cls: Scope) -> Iterator[Node]:
@@ -131,7 +131,7 @@ class Callers(Part):
                 yield from module.named(scope.name, Op.STORE)
                 continue
             for read in attribute_nodes(module, scope.name):
-                reader = self_class(read.parts[0]) if read.op is Op.ATTR else None
+                reader = self_class(read.base) if read.op is Op.ATTR else None
                 if reader is None or reader in family or flow.classes.inherits(Class(reader, None), cls):
                     yield from [read] if is_property(scope) and read.op is Op.ATTR else flow.uses.calls_with(read)
 
@@ -216,7 +216,7 @@ class Callers(Part):
     def _may_call_special(self, holder: Node, user: Node, name: str) -> bool:
         """Whether this use of an instance may run the method without naming it."""
         if user.op is Op.CALL:
-            return name.startswith("__") or self._is_call_method(name) or user.parts[0] is not holder
+            return name.startswith("__") or self._is_call_method(name) or user.callee is not holder
         return user.parts[0] is holder and user.op in SPECIAL_METHODS and name.startswith("__")
 
 

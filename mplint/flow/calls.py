@@ -51,9 +51,9 @@ class Calls(Part):
         self._frames_by_site: dict[tuple[Node, Scope], set[Frame]] = {}
 
     def result(self, node: Node, frame: Frame) -> Values:
-        if node.parts[0].text == node.scope.name == "__new__" and (made := self.flow.classes.made_in(node.scope)):
+        if node.callee.text == node.scope.name == "__new__" and (made := self.flow.classes.made_in(node.scope)):
             return made
-        return self.apply_each(self.flow.values(node.parts[0], frame), self.frames.call(node, frame))
+        return self.apply_each(self.flow.values(node.callee, frame), self.frames.call(node, frame))
 
     def apply_each(self, callees: Values, call: Call) -> Values:
         found: Values = {}
@@ -134,7 +134,7 @@ class Calls(Part):
             return {Container("generator", Call(site, frame, ()), "yields"): made}
         found: Values = {}
         for node in scope.nodes(Op.RETURN):
-            add(found, through(self.flow.values(node.parts[0], frame), Hop.RETURNED, node, frame))
+            add(found, through(self.flow.values(node.operand, frame), Hop.RETURNED, node, frame))
         if not scope.nodes(Op.RETURN) and not scope.nodes(Op.RAISE):
             found[UNKNOWN] = None
         if scope.annotation and list(found) == [UNKNOWN]:
@@ -144,7 +144,7 @@ class Calls(Part):
     def entered(self, node: Node, frame: Frame) -> Values:
         """What `with ... as name` binds."""
         found: Values = {}
-        for manager, trail in self.flow.values(node.parts[0], frame).items():
+        for manager, trail in self.flow.values(node.operand, frame).items():
             if isinstance(manager, Container) and manager.recipe == "yields":
                 add(found, self.flow.containers.item(manager, ...), trail)
             elif isinstance(manager, Instance) and self.flow.classes.find(manager.cls, "__enter__"):
@@ -158,7 +158,7 @@ class Calls(Part):
         """The frames that this node enters: by a call, a property, a special method or a library's callback."""
         flow = self.flow
         if node.op is Op.CALL:
-            callees = flow.values(node.parts[0], frame) if self.may_matter(node) else {}
+            callees = flow.values(node.callee, frame) if self.may_matter(node) else {}
             return self.frames_of(callees, self.frames.call(node, frame))
         found: dict[Frame, None] = {}
         if node.op is Op.STORE:
@@ -174,21 +174,21 @@ class Calls(Part):
         return found
 
     def _setters(self, store: Node, frame: Frame) -> dict[Frame, None]:
-        call = Call(store, frame, (Argument("", store.parts[1], frame),))
+        call = Call(store, frame, (Argument("", store.assigned, frame),))
         return {
             self.enter(Bound(setter, owner), call): None
-            for owner in self.flow.values(store.parts[0], frame)
+            for owner in self.flow.values(store.base, frame)
             if isinstance(owner, Instance) and (setter := self.flow.classes.setter(owner.cls, store.text))
         }
 
     def may_matter(self, call: Node) -> bool:
         """False for a method that nothing defines or models. Working out its receiver would be wasted."""
-        callee = root = call.parts[0]
+        callee = root = call.callee
         if callee.op is not Op.ATTR or self.flow.library.has_method(callee.text):
             return True
         while root.op is Op.ATTR:
-            root = root.parts[0]
-        is_global = root.op is Op.NAME and (not root.parts or any(part.op is Op.IMPORT for part in root.parts[0].parts))
+            root = root.base
+        is_global = root.op is Op.NAME and (not root.parts or any(part.op is Op.IMPORT for part in root.binding.parts))
         is_stored = self_class(root) is not None and callee.text not in CONTAINER_METHODS
         return is_global or is_stored or self.flow.code.index.defines(callee.text)
 

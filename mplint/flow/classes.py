@@ -78,7 +78,7 @@ class Classes(Part):
     def method(self, cls: Class, name: str) -> Scope | None:
         owner = self.find(cls, name)
         binding = owner.scope.names[name] if owner else None
-        return binding.parts[0].body if binding and binding.op is Op.BIND else None
+        return binding.assigned.body if binding and binding.op is Op.BIND else None
 
     def setter(self, cls: Class, name: str) -> Function | None:
         """What a store of this attribute calls, if it is a property."""
@@ -184,10 +184,11 @@ def stored_on(store: Node) -> Node:
 
 
 def setattr_name(call: Node) -> str:
-    is_setattr = call.op is Op.CALL and call.parts[0].text in ("setattr", "__setattr__") and len(call.parts) == 4
+    is_setattr = call.op is Op.CALL and call.callee.text in ("setattr", "__setattr__") and len(call.parts) == 4
     if not is_setattr:
         return ""
-    return name if call.parts[2].op is Op.CONST and isinstance(name := call.parts[2].value, str) else COMPUTED_NAME
+    name = call.arguments[1]
+    return name.value if name.op is Op.CONST and isinstance(name.value, str) else COMPUTED_NAME
 
 
 def is_setter(method: Scope) -> bool:
@@ -206,7 +207,7 @@ def takes_class(method: Scope) -> bool:
 
 def self_class(node: Node) -> Scope | None:
     """The class, if this expression is the `self` of one of its methods."""
-    if node.op is not Op.NAME or not node.parts or (param := node.parts[0]).op is not Op.PARAM:
+    if node.op is not Op.NAME or not node.parts or (param := node.binding).op is not Op.PARAM:
         return None
     return param.scope.owner if param is self_parameter(param.scope) and not takes_class(param.scope) else None
 
@@ -214,5 +215,5 @@ def self_class(node: Node) -> Scope | None:
 def is_on_self(node: Node) -> bool:
     """Whether the expression is a method's own object, or an attribute or item that hangs on it."""
     while node.op in (Op.ATTR, Op.ITEM):
-        node = node.parts[0]
+        node = node.base
     return self_class(node) is not None

@@ -58,7 +58,7 @@ class Containers(Part):
     def subscript(self, node: Node, frame: Frame) -> Values:
         base, key = node.parts
         if base.op is Op.ATTR and base.text == "__dict__":
-            owners = self.flow.values(base.parts[0], frame)
+            owners = self.flow.values(base.base, frame)
             if owners and all(isinstance(owner, ModuleValue | External) for owner in owners):
                 return self.flow.builtins.attribute_named(owners, [Argument("", key, frame)], Call(node, frame, ()))
         found: Values = {}
@@ -82,7 +82,7 @@ class Containers(Part):
         return found
 
     def element(self, node: Node, frame: Frame) -> Values:
-        return self.items_of(self.flow.values(node.parts[0], frame), node, frame)
+        return self.items_of(self.flow.values(node.operand, frame), node, frame)
 
     def items_of(self, iterables: Values, node: Node, frame: Frame) -> Values:
         """What iterating gives. If the node unpacks, only the item at its position."""
@@ -114,7 +114,7 @@ class Containers(Part):
 
     @query
     def _special_item(self, owner: Instance, node: Node, frame: Frame, method: str) -> Values:
-        key = (Argument("", node.parts[1], frame),) if node.op is Op.ITEM and method == "__getitem__" else ()
+        key = (Argument("", node.key, frame),) if node.op is Op.ITEM and method == "__getitem__" else ()
         result = self.flow.calls.apply_each(self.flow.attributes.of(owner, method), Call(node, frame, key))
         if method == "__getitem__":
             return result
@@ -159,7 +159,7 @@ class Containers(Part):
     def _registered_as(self, values: Values, key: str) -> Values:
         """Of the definitions that a registry holds under computed keys, those that go by this one."""
         names = {
-            value: [value.scope.name, *(str(b.parts[-1].value) for b in value.scope.names.values() if b.parts)]
+            value: [value.scope.name, *(str(b.assigned.value) for b in value.scope.names.values() if b.parts)]
             for value in values
             if isinstance(value, Class | Function)
         }
@@ -205,7 +205,7 @@ class Containers(Part):
                     add(found, {HIDDEN: None, MISSING: None} if list(values) == [UNKNOWN] else values)
         elif recipe == "yields":
             for node in call.frame.scope.nodes(Op.YIELD):
-                add(found, through(flow.values(node.parts[0], call.frame), Hop.RETURNED, node, call.frame))
+                add(found, through(flow.values(node.operand, call.frame), Hop.RETURNED, node, call.frame))
         elif recipe in ("zip", "enumerate", "items"):
             found[Container("tuple", call, f"{recipe} row")] = None
         elif recipe == "map" and call.arguments:
@@ -253,7 +253,7 @@ class Containers(Part):
         if owner.kind in ("list", "set", "deque", *MAPPINGS):
             for mutation in self.flow.uses.mutations_of(owner.call):
                 frame = self.flow.classes.frame_near(mutation.scope, owner.call.frame)
-                target = mutation.parts[0] if mutation.op is Op.SET_ITEM else mutation.parts[0].parts[0]
+                target = mutation.base if mutation.op is Op.SET_ITEM else mutation.callee.base
                 if any(may_be_same(owner, value) for value in self.flow.values(target, frame)):
                     found.update(dict.fromkeys(self._mutation_slots(owner, mutation, frame)))
         return found
@@ -263,14 +263,14 @@ class Containers(Part):
         if not owner.recipe and owner.kind == "dict":
             for key, value in zip(site.parts[::2], site.parts[1::2], strict=True):
                 if value.op is Op.STAR:
-                    yield Slot(..., Argument("", value.parts[0], frame), spread=True)
+                    yield Slot(..., Argument("", value.operand, frame), spread=True)
                 else:
                     yield Slot(key.value if key.op is Op.CONST else ..., Argument("", value, frame))
         elif not owner.recipe:
             is_ordered = not site.value and owner.kind != "set"
             for position, part in enumerate(site.parts):
                 is_ordered = is_ordered and part.op is not Op.STAR
-                source = Argument("", part.parts[0], frame, 1) if part.op is Op.STAR else Argument("", part, frame)
+                source = Argument("", part.operand, frame, 1) if part.op is Op.STAR else Argument("", part, frame)
                 yield Slot(position if is_ordered else ..., source)
         elif owner.recipe in ("copy", "join", "filter"):
             starts_with_function = owner.kind == "defaultdict" or owner.recipe == "filter"
@@ -292,7 +292,7 @@ class Containers(Part):
         """Constant bounds leave items out, as `job[1:]` leaves out the function before its arguments."""
         (base, bounds), frame = owner.call.site.parts, owner.call.frame
         if base.op is Op.DISPLAY and not base.value and [part.op for part in base.parts] == [Op.STAR]:
-            base = base.parts[0].parts[0]
+            base = base.parts[0].operand
         is_constant = all(
             part.op is Op.NOTHING or (part.op is Op.CONST and type(part.value) is int) for part in bounds.parts
         )
@@ -310,23 +310,23 @@ class Containers(Part):
 
     def _mutation_slots(self, owner: Container, mutation: Node, frame: Frame) -> Iterator[Slot]:
         arguments = self.frames.call(mutation, frame).arguments
-        if mutation.op is Op.SET_ITEM or (mutation.parts[0].text == "setdefault" and len(arguments) == 2):
-            key, value = mutation.parts[1:]
+        if mutation.op is Op.SET_ITEM or (mutation.callee.text == "setdefault" and len(arguments) == 2):
+            key, value = mutation.key, mutation.assigned
             # A registry's key and value come from one call, so its callers are kept apart.
             is_registry = owner.kind in MAPPINGS and key.op is Op.NAME and not mutation.loops() and not frame.call
             for each in self.flow.callers.contexts(frame.scope, 1) if is_registry and not frame.receiver else [frame]:
                 keys = self.flow.constants(key, each) if is_registry or key.op is Op.CONST else None
                 for known_key in keys or [...]:
                     yield Slot(known_key, Argument("", value, each, key.op is Op.SLICE), mutation=mutation)
-        elif mutation.parts[0].text in _EXTENDS:
+        elif mutation.callee.text in _EXTENDS:
             yield from _extension(owner, arguments, mutation)
-        elif mutation.parts[0].text in _APPENDS and arguments:
+        elif mutation.callee.text in _APPENDS and arguments:
             yield Slot(..., arguments[-1], mutation=mutation)
 
 
 def is_type_alias(node: Node) -> bool:
     """Whether a subscript has the form of `Rows = Table[int]`, at the top of a module."""
-    is_subscript = node.op is Op.ITEM and node.parts[1].op not in (Op.CONST, Op.SLICE)
+    is_subscript = node.op is Op.ITEM and node.key.op not in (Op.CONST, Op.SLICE)
     return is_subscript and node.scope.kind == "module" and any(user.op is Op.BIND for user in node.users)
 
 
@@ -343,8 +343,8 @@ def _extension(owner: Container, arguments: tuple[Argument, ...], mutation: Node
 
 
 def _has_unknown_key(entry: Node) -> bool:
-    if entry.op is Op.SET_ITEM or (entry.op is Op.CALL and entry.parts[0].text == "setdefault" and not entry.users):
-        return entry.parts[1].op is not Op.CONST
+    if entry.op is Op.SET_ITEM or (entry.op is Op.CALL and entry.callee.text == "setdefault" and not entry.users):
+        return entry.key.op is not Op.CONST
     return any(user.op is Op.DISPLAY and user.text == "dict" and user.value for user in entry.users)
 
 

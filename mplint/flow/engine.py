@@ -81,7 +81,7 @@ class Flow:
             frame = self.frames.of(node.scope, frame)
         op = node.op
         if op is Op.NAME and len(node.parts) == 1:
-            return self.values(node.parts[0], frame)
+            return self.values(node.binding, frame)
         if op is Op.NAME and not node.parts:
             return self.names.global_value(node.module, node.text)
         if op in self._evaluate:
@@ -122,12 +122,12 @@ class Flow:
 
     def _binding(self, node: Node, frame: Frame) -> Values:
         hop = Hop.BOUND if node.op is Op.BIND else Hop.STORED
-        return through(self.values(node.parts[-1], frame), hop, node, frame)
+        return through(self.values(node.assigned, frame), hop, node, frame)
 
     def _attribute(self, node: Node, frame: Frame) -> Values:
         if len(node.parts) > 1:
             return self.values(node.parts[1], frame)
-        return self.attributes.of_each(self.values(node.parts[0], frame), node.text, node, frame)
+        return self.attributes.of_each(self.values(node.base, frame), node.text, node, frame)
 
     def _choice(self, node: Node, frame: Frame) -> Values:
         test, first, second = node.parts

@@ -64,7 +64,7 @@ class Frames:
 
     def call(self, site: Node, frame: Frame) -> Call:
         """The call as it is written."""
-        arguments = zip(site.keywords, site.parts[1:], strict=False)
+        arguments = zip(site.keywords, site.arguments, strict=False)
         return Call(site, frame, tuple(Argument(keyword, node, frame) for keyword, node in arguments))
 
     def by_user(self, site: Node) -> Call:

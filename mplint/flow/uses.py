@@ -81,8 +81,8 @@ class Uses(Part):
     def _stores_on(self, origin: Node, via: tuple[Node, ...]) -> dict[Node, None]:
         found: dict[Node, None] = {}
         for holder, user in self.of(origin, NEAR, via):
-            is_store = user.op is Op.STORE and user.parts[0] is holder
-            if (is_store or (setattr_name(user) and user.parts[1] is holder)) and self_class(holder) is None:
+            is_store = user.op is Op.STORE and user.base is holder
+            if (is_store or (setattr_name(user) and user.arguments[0] is holder)) and self_class(holder) is None:
                 found[user] = None
         return dict.fromkeys(sorted(found, key=lambda store: store.order))
 
@@ -90,7 +90,7 @@ class Uses(Part):
     def _mutations_of(self, origin: Node, via: tuple[Node, ...]) -> dict[Node, None]:
         found: list[Node] = []
         for holder, user in self.of(origin, NEAR - 1, via):
-            if user.op is Op.SET_ITEM and user.parts[0] is holder:
+            if user.op is Op.SET_ITEM and user.base is holder:
                 found.append(user)
             elif user.op is Op.ATTR and user.text in MUTATORS:
                 found += calls_of(user)
@@ -126,34 +126,32 @@ class Uses(Part):
             elif op is Op.ATTR:
                 yield from self._through_attribute(node, user, box)
             elif op is Op.CALL:
-                yield from self._passed(node, user, box, walk, may_jump) if node in user.parts[1:] else ()
+                yield from self._passed(node, user, box, walk, may_jump) if node in user.arguments else ()
             elif op is Op.DISPLAY:
                 yield user, _put(user, node, box), 0
             elif op is Op.STAR or op is Op.BINARY:
                 yield from [(user, box, 0)] if box else ()
             elif op is Op.PARAM:
-                yield from [(user, box, 0)] if user.parts[0] is node else ()
+                yield from [(user, box, 0)] if user.default is node else ()
             elif op is Op.ITEM or op is Op.ELEMENT:
                 yield from _taken(user, box) if user.parts[0] is node else ()
-            elif op is Op.SET_ITEM and user.parts[2] is node:
-                yield from self._aliases(user.parts[0], (_key(user.parts[1]), *box), may_jump)
-            elif op is Op.STORE and user.parts[1] is node:
+            elif op is Op.SET_ITEM and user.assigned is node:
+                yield from self._aliases(user.base, (_key(user.key), *box), may_jump)
+            elif op is Op.STORE and user.assigned is node:
                 yield user, box, 0
-                yield from (
-                    (read, box, cost) for read, cost in self._attribute_reads(user.parts[0], user.text, may_jump)
-                )
+                yield from ((read, box, cost) for read, cost in self._attribute_reads(user.base, user.text, may_jump))
             elif (op is Op.RETURN or op is Op.YIELD) and may_jump:
                 is_manager = any("contextmanager" in name for name in user.scope.decorator_names)
                 yield from self._returned(user, (..., *box) if op is Op.YIELD and not is_manager else box, walk)
 
     def _through_attribute(self, node: Node, read: Node, box: _Box) -> Iterator[_Step]:
-        if read.parts[0] is not node:  # a read of what `node`, a store, has just put there
+        if read.base is not node:  # a read of what `node`, a store, has just put there
             yield read, box, 0
             return
         for call in calls_of(read):
             if not box:
                 yield from [(call, box, 0)] if self.flow.library.keeps_receiver(read.text) else ()
-            elif read.text in _ITEM_READS and _keys_agree(box[0], _key(call.parts[1]) if call.parts[1:] else ...):
+            elif read.text in _ITEM_READS and _keys_agree(box[0], _key(call.arguments[0]) if call.arguments else ...):
                 yield call, box[1:], 0
             elif read.text in ("copy", "values", "items"):
                 yield call, {"copy": box, "values": (..., *box[1:]), "items": (..., 1, *box[1:])}[read.text], 0
@@ -201,9 +199,9 @@ class Uses(Part):
     def _aliases(self, container: Node, box: _Box, may_jump: bool) -> Iterator[_Step]:
         """Where a container that has just been given the value is read."""
         if container.op is Op.ITEM:
-            yield from self._aliases(container.parts[0], (_key(container.parts[1]), *box), may_jump)
+            yield from self._aliases(container.base, (_key(container.key), *box), may_jump)
         elif container.op is Op.ATTR:
-            reads = self._attribute_reads(container.parts[0], container.text, may_jump)
+            reads = self._attribute_reads(container.base, container.text, may_jump)
             yield from ((read, box, cost) for read, cost in reads)
         elif container.op is Op.NAME:
             bindings = container.parts or container.module.global_bindings(container.text)
@@ -222,13 +220,13 @@ class Uses(Part):
                     yield frame.call.site, box if frame.call.by is Caller.CODE else (..., *box), 1
 
     def _passed(self, node: Node, call: Node, box: _Box, walk: _Walk, may_jump: bool) -> Iterator[_Step]:
-        flow, callee = self.flow, call.parts[0]
+        flow, callee = self.flow, call.callee
         index = call.parts.index(node, 1) - 1
         keyword = call.keywords[index]
         if callee.op is Op.ATTR and callee.text in MUTATORS:
             is_merged = callee.text in ("extend", "update") and not keyword.isidentifier()
             inside = _shuffled(box) if callee.text == "extend" else box if is_merged else (keyword or ..., *box)
-            yield from self._aliases(callee.parts[0], inside, may_jump) if inside else ()
+            yield from self._aliases(callee.base, inside, may_jump) if inside else ()
             if callee.text in ("append", "extend", "setdefault"):
                 return
         if not may_jump or not flow.calls.may_matter(call) or (walk.is_narrow and not _is_direct(callee)):
@@ -236,7 +234,7 @@ class Uses(Part):
         for value in flow.values(callee):
             if attribute := flow.library.kept_as(value, index, keyword):
                 reads = call.module.named(attribute, Op.ATTR)
-                yield from ((read, box, 1) for read in reads if self_class(read.parts[0]) is None)
+                yield from ((read, box, 1) for read in reads if self_class(read.base) is None)
             if isinstance(value, Class) and (fields := flow.classes.fields(value)):
                 for name in [keyword] if keyword else [field.text for _, field in fields[index : index + 1]]:
                     yield from ((read, box, 1) for read, _ in self._attribute_reads(call, name, True))
@@ -278,11 +276,11 @@ def _put(display: Node, item: Node, box: _Box) -> _Box:
 def _taken(read: Node, box: _Box) -> Iterator[_Step]:
     if not box:
         # A library's pair, such as the ends of a pipe, is modelled as one object.
-        is_unpacking = read.op is Op.ELEMENT and read.value is not None and read.parts[0].op is Op.CALL
+        is_unpacking = read.op is Op.ELEMENT and read.value is not None and read.operand.op is Op.CALL
         yield from [(read, box, 0)] if is_unpacking or is_type_alias(read) else ()
-    elif read.op is Op.ITEM and read.parts[1].op is Op.SLICE:
+    elif read.op is Op.ITEM and read.key.op is Op.SLICE:
         yield read, _shuffled(box), 0
-    elif (read.op is Op.ITEM and _keys_agree(box[0], _key(read.parts[1]))) or (
+    elif (read.op is Op.ITEM and _keys_agree(box[0], _key(read.key))) or (
         read.op is Op.ELEMENT and (not isinstance(read.value, int) or read.value < 0 or _keys_agree(box[0], read.value))
     ):
         yield read, box[1:], 0
@@ -327,15 +325,15 @@ def _parameters(node: Node, box: _Box, params: list[Node], call: Call) -> Iterat
 
 
 def calls_of(callee: Node) -> list[Node]:
-    return [user for user in callee.users if user.op is Op.CALL and user.parts[0] is callee]
+    return [user for user in callee.users if user.op is Op.CALL and user.callee is callee]
 
 
 def attribute_nodes(module: Module, name: str) -> list[Node]:
     """Each `x.name` and `getattr(x, "name")`."""
     calls = [
-        user for text in module.named(name, Op.CONST, "getattr") for user in text.users if user.parts[2:3] == [text]
+        user for text in module.named(name, Op.CONST, "getattr") for user in text.users if user.arguments[1:2] == [text]
     ]
-    fetched = [call for call in calls if call.op is Op.CALL and call.parts[0].dotted == "getattr"]
+    fetched = [call for call in calls if call.op is Op.CALL and call.callee.dotted == "getattr"]
     return [*module.named(name, Op.ATTR), *fetched]
 
 
@@ -345,16 +343,16 @@ def _via(made: Call) -> tuple[Node, ...]:
 
 def _is_direct(callee: Node) -> bool:
     """A name, or a method of `self`, `super()`, a module or a global."""
-    owner = callee.parts[0] if callee.op is Op.ATTR else None
+    owner = callee.base if callee.op is Op.ATTR else None
     if owner is None or self_class(owner) or owner.op is Op.CALL:
-        return owner is None or owner.op is not Op.CALL or owner.parts[0].text == "super"
+        return owner is None or owner.op is not Op.CALL or owner.callee.text == "super"
     return owner.op is Op.NAME and not any(part.scope.is_function for part in owner.parts)
 
 
 def _is_on_import(read: Node) -> bool:
     """Whether the attribute may be a module's: it hangs on a global, an import or the result of one."""
     while read.op is Op.ATTR:
-        read = read.parts[0]
+        read = read.base
     if read.op is not Op.NAME:
         return False
     return not read.parts or not read.scope.is_function or any(part.op is not Op.PARAM for part in read.parts)

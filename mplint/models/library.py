@@ -125,7 +125,7 @@ class Models:
         call = Call(node, frame, ())
         if "[]" in model.gives:
             return self._given(owner, model.gives["[]"], call)
-        if "[name]" in model.gives and node.op is Op.ITEM and self._is_name(owner, node.parts[1], frame):
+        if "[name]" in model.gives and node.op is Op.ITEM and self._is_name(owner, node.key, frame):
             return self._given(owner, model.gives["[name]"], call)
         return {}
 
@@ -182,9 +182,9 @@ class Models:
         if ".npz" in text or ".npy" in text or len(made.call.arguments) > 1:
             return ".npz" in text
         return any(
-            user.parts[0] is holder and isinstance(user.parts[1].value, str)
+            user.base is holder and isinstance(user.key.value, str)
             for holder, user in self.flow.uses.of(site, NEAR)
-            if user.op is Op.ITEM and user.parts[1].op is Op.CONST
+            if user.op is Op.ITEM and user.key.op is Op.CONST
         )
 
     def _configured(self, call: Call, *, instantiate: bool) -> Values:
@@ -233,7 +233,7 @@ class Models:
     def _by_shape(self, call: Call) -> Values:
         """Calls that mean one thing whatever their receiver is."""
         site = call.site
-        callee = site.parts[0] if site.op is Op.CALL else site
+        callee = site.callee if site.op is Op.CALL else site
         if callee.op is Op.ATTR and callee.text == "Process" and site.keyword("target"):
             return {Object("multiprocessing.Process", call, UNKNOWN): None}
         if callee.op is Op.ATTR and callee.text == "keys" and not call.arguments:
@@ -256,7 +256,7 @@ class Models:
             owner, method = (callee.owner, callee.name) if isinstance(callee, Member) else (callee, "__call__")
             if call.site.op in ASSIGNMENTS:
                 method = ASSIGNMENTS[call.site.op]
-                call = call._replace(arguments=(Argument("", call.site.parts[-1], call.frame),))
+                call = call._replace(arguments=(Argument("", call.site.assigned, call.frame),))
             for kind in objects.types(owner):
                 for boundary in registry.for_call(kind) if method == "__init__" else registry.for_method(kind, method):
                     yield boundary, Use(objects, call, owner, boundary.params, boundary.defaults)
@@ -264,7 +264,7 @@ class Models:
     def uses_by_name(self, call: Call) -> Iterator[tuple[Boundary, Use]]:
         """The same for the models that go by the method's name alone."""
         site, flow = call.site, self.flow
-        callee = site.parts[0] if site.op is Op.CALL else site
+        callee = site.callee if site.op is Op.CALL else site
         for boundary in self.registry.for_call(f"*.{callee.text}") if callee.op is Op.ATTR else ():
             if (boundary.keyword and not site.keyword(boundary.keyword)) or (
                 boundary.package and not self._is_used(boundary, site)
@@ -274,7 +274,7 @@ class Models:
                 pools = flow.arguments.find(call, 0, "")
                 subjects: list[Value] = [pool for pool in pools if set(self.objects.types(pool)) & set(boundary.of)]
             else:
-                owners = flow.values(callee.parts[0], call.frame) or {UNKNOWN: None}
+                owners = flow.values(callee.base, call.frame) or {UNKNOWN: None}
                 subjects = [
                     o for o in owners if not (isinstance(o, Instance) and flow.classes.find(o.cls, callee.text))
                 ]

@@ -119,7 +119,7 @@ class Objects:
     def _from_context(self, call: Call, model: ObjectModel, name: str) -> Values:
         for outer in (call, *call.frame.calls()) if model.settings_from else ():
             for guard in outer.site.guards():
-                for manager in self.flow.values(guard.parts[0], outer.frame) if guard.op is Op.WITH else ():
+                for manager in self.flow.values(guard.operand, outer.frame) if guard.op is Op.WITH else ():
                     if isinstance(manager, Object) and manager.type in model.settings_from:
                         return self.argument(manager, name)
         return {}

@@ -75,14 +75,14 @@ class Tensors:
             owner = owner._replace(device=device)
         elif name not in self._names("graph-tensors"):
             return {UNKNOWN: None}
-        callee = call.site.parts[0] if call.site.op is Op.CALL else call.site
+        callee = call.site.callee if call.site.op is Op.CALL else call.site
         trail = self._flow.values(callee, call.frame).get(Member(owner, name))
         return self.computed(add({owner: trail}, self._operands(call)), call.site, call.frame)
 
     def item(self, owner: Tensor, node: Node, frame: Frame) -> Values:
         if owner.grad in ("", "output") or node.op not in (Op.ITEM, Op.ELEMENT):
             return {owner: None}
-        return self.computed({owner: self._flow.values(node.parts[0], frame).get(owner)}, node, frame)
+        return self.computed({owner: self._flow.values(node.base, frame).get(owner)}, node, frame)
 
     def computed(self, operands: Values, node: Node, frame: Frame) -> Values:
         """The result of a differentiable operation on these."""
@@ -99,11 +99,11 @@ class Tensors:
         """The tensors with a graph that are assigned to parts of a plain one, which then has that graph too."""
         flow, site = self._flow, buffer.site
         found: Values = {}
-        if site.op is Op.CALL and site.parts[0].text in self._names("buffers") and not buffer.grad:
+        if site.op is Op.CALL and site.callee.text in self._names("buffers") and not buffer.grad:
             for write in flow.uses.mutations_of(Call(site, flow.frames.open(site.scope), ())):
-                if write.op is Op.SET_ITEM and buffer in flow.values(write.parts[0]):
+                if write.op is Op.SET_ITEM and buffer in flow.values(write.base):
                     frame = flow.frames.open(write.scope)
-                    results = self.computed(flow.values(write.parts[2]), write, frame)
+                    results = self.computed(flow.values(write.assigned), write, frame)
                     with_grad: Values = {v: trail for v, trail in results.items() if isinstance(v, Tensor) and v.grad}
                     add(found, through(with_grad, Hop.PUT, write, frame))
         return found
@@ -140,10 +140,10 @@ class Tensors:
         site = call.site
         if site.op is not Op.CALL:
             return {}
-        callee, kind = site.parts[0], site.keyword("return_tensors")
+        callee, kind = site.callee, site.keyword("return_tensors")
         if kind is not None and kind.value == "pt":
             return {Tensor(site): None}
-        is_forward = callee.op is Op.ATTR and callee.text == "forward" and callee.parts[0].text not in ("self", "")
+        is_forward = callee.op is Op.ATTR and callee.text == "forward" and callee.base.text not in ("self", "")
         if is_forward or (_is_used_as_module(callee) and not _makes_module(site)):
             return self._output(call, "output", None)
         return {}
@@ -151,7 +151,7 @@ class Tensors:
     def may_be_cuda(self, device: Argument | None) -> bool:
         if device is None:
             return False
-        if device.node.op is Op.CALL and device.node.parts[0].text == "cuda":
+        if device.node.op is Op.CALL and device.node.callee.text == "cuda":
             return True
         return any(self.names_cuda(value) for value in self._flow.given(device))
 
@@ -164,7 +164,7 @@ class Tensors:
 
     def device_of(self, call: Call) -> Argument | None:
         """The device that a call of `.to`, `.cuda` or anything with `device=` names."""
-        callee = call.site.parts[0]
+        callee = call.site.callee
         return self._device(call, callee.text if callee.op is Op.ATTR else "")
 
     def _device(self, call: Call, method: str) -> Argument | None:
@@ -204,4 +204,4 @@ def _is_used_as_module(callee: Node) -> bool:
     name = callee.dotted
     reads = (read for word in _MODULE_EVIDENCE for read in callee.module.named(word, Op.ATTR)) if name else ()
     owner = callee.scope.owner if name.startswith("self.") else None
-    return any(read.parts[0].dotted == name and read.scope.is_within(owner or callee.scope) for read in reads)
+    return any(read.base.dotted == name and read.scope.is_within(owner or callee.scope) for read in reads)

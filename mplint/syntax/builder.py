@@ -140,7 +140,7 @@ class Builder:
         self.push_guard(Op.LOOP, head)
         here.loop_reads.append([])
         yield
-        reads = [read for read in here.loop_reads.pop() if not read.parts or read.parts[0].order < start]
+        reads = [read for read in here.loop_reads.pop() if not read.parts or read.binding.order < start]
         for read in reads:
             last = here.bindings.get(read.text)
             if last is not None and last.order >= start and (read.parts or here.scope.is_function):

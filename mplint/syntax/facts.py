@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 Literal = None | bool | int | float | str
 Range = tuple[int, int, int, int]  # line from 1 and column from 0, for the start and the end
@@ -58,6 +58,11 @@ class Op(IntEnum):
     HANDLER = auto()
 
 
+def _part(index: int) -> Node:
+    """A named field of a node. It is typed as what it gives, as a dataclass's field is."""
+    return cast("Node", property(lambda node: node.parts[index]))
+
+
 class Node:
     """An expression, binding, effect or guard. Within a module, `order` is the order of evaluation."""
 
@@ -78,6 +83,22 @@ class Node:
         self.body: Scope | None = None
         self.users: list[Node] = []
 
+    # The parts by name. Each is only for the kinds of node beside it.
+    callee = _part(0)  # CALL
+    base = _part(0)  # ATTR, STORE, ITEM, SET_ITEM
+    key = _part(1)  # ITEM, SET_ITEM
+    assigned = _part(-1)  # BIND, STORE, SET_ITEM, and a call of `setattr`
+    binding = _part(0)  # NAME: the first that reaches it
+    default, annotation = _part(0), _part(1)  # PARAM
+    test = _part(0)  # WHEN, UNLESS, CHOOSE
+    left, right = _part(0), _part(1)  # BOOL, COMPARE, BINARY
+    operand = _part(0)  # any other kind that has one part
+
+    @property
+    def arguments(self) -> list[Node]:
+        """Of a CALL, with or without keyword."""
+        return self.parts[1:]
+
     @property
     def module(self) -> Module:
         return self.scope.module
@@ -92,17 +113,15 @@ class Node:
         """`a.b.c` for a chain of attributes on a name, else the empty string."""
         if self.op in (Op.NAME, Op.BIND, Op.PARAM):
             return self.text
-        if self.op in (Op.ATTR, Op.STORE) and (base := self.parts[0].dotted):
+        if self.op in (Op.ATTR, Op.STORE) and (base := self.base.dotted):
             return f"{base}.{self.text}"
         return ""
 
     @property
     def imported_as(self) -> str:
         """The text, or for a name that `from ... import ... as` gave, the name that it has at home."""
-        binding = (
-            (self.parts[0] if self.parts else self.module.top.names.get(self.text)) if self.op is Op.NAME else None
-        )
-        source = binding.parts[0] if binding and binding.op is Op.BIND else self
+        binding = (self.binding if self.parts else self.module.top.names.get(self.text)) if self.op is Op.NAME else None
+        source = binding.assigned if binding and binding.op is Op.BIND else self
         return str(source.value) if source.op is Op.IMPORT and source.value else self.text
 
     def guards(self) -> Iterator[Node]:
@@ -120,7 +139,7 @@ class Node:
 
     def positional(self) -> list[Node]:
         """The arguments of this call that have neither keyword nor star."""
-        return [part for part, keyword in zip(self.parts[1:], self.keywords, strict=True) if not keyword]
+        return [part for part, keyword in zip(self.arguments, self.keywords, strict=True) if not keyword]
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {self.text or self.value!r} {self.module.path.name}:{self.range[0]}>"
@@ -270,10 +289,8 @@ class Module:
         for scope in piece.scopes:
             if scope.parent:
                 scope.parent.children.append(scope)
-            if applied := [call.parts[0] for call in scope.decorators]:
-                scope.decorator_names = [
-                    (node.parts[0] if node.op is Op.CALL else node).imported_as for node in applied
-                ]
+            if applied := [call.callee for call in scope.decorators]:
+                scope.decorator_names = [(node.callee if node.op is Op.CALL else node).imported_as for node in applied]
         by_text = self._by_text
         for node in piece.nodes:
             for part in node.parts:

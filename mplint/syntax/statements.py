@@ -70,7 +70,7 @@ class Lowering(ExpressionLowering):
         if isinstance(node.value, cst.SimpleString):
             return True
         value = self.expression(node.value)
-        return not (value.op is Op.CALL and value.parts[0].dotted in _NEVER_RETURN)
+        return not (value.op is Op.CALL and value.callee.dotted in _NEVER_RETURN)
 
     def _assignment(self, node: cst.Assign) -> bool:
         value = self.expression(node.value)

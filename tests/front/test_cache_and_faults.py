@@ -33,9 +33,7 @@ def test_a_plain_run_imports_no_other_format_or_command(write, python):
     code = "import sys, mplint.cli; mplint.cli.main(['a.py']); print(*sys.modules, file=sys.stderr)"
     _, warm = python("-c", code), python("-c", code)
     assert warm.out.startswith("All checks passed!")
-    assert not {"difflib", "mplint.report.explain", "mplint.report.github", "mplint.report.json"} & {
-        *warm.err.split()
-    }
+    assert not {"difflib", "mplint.report.explain", "mplint.report.github", "mplint.report.json"} & {*warm.err.split()}
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(sample, found):
