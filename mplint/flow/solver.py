@@ -14,7 +14,7 @@ import contextlib
 import functools
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 from mplint.flow.values import (
     UNKNOWN,
@@ -34,7 +34,9 @@ from mplint.flow.values import (
 
 FULL_REACH, SHORT_REACH = 3, 1
 #: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
-MAX_WORK = {FULL_REACH: 10_000, SHORT_REACH: 200}
+MAX_WORK = {FULL_REACH: 20_000, SHORT_REACH: 200}
+#: Those of them that may go into searches. Each new search may still compute a few, as a long chain of calls needs.
+MAX_SEARCH_WORK, MIN_SEARCH_WORK = 1_000, 12
 #: The same for a whole part of a project, by its size. Past that, every question gets the smaller limit.
 BASE_BUDGET, BYTES_PER_QUERY = 30_000, 2_000
 #: Answers that one query keeps: of frames and nodes, and of values.
@@ -66,7 +68,7 @@ class Solver:
         self._worklist: deque[_Cell] = deque()
         self._round = 0
         self._reach = FULL_REACH
-        self._work_left = 0
+        self._work_left = self._search_work_left = 0
         #: Queries computed so far.
         self.spent = 0
         #: The keys of the questions that ran into `MAX_WORK` at full reach.
@@ -107,7 +109,9 @@ class Solver:
         running = self._running
         reach = (running[-1].reach if running else self._reach) - cost
         if cell is None or (cell.is_cut and cell.reach < reach):
-            if running and (reach < 0 or self._work_left <= 0):
+            if cost and reach == FULL_REACH - 1:
+                self._search_work_left = max(self._search_work_left, MIN_SEARCH_WORK)
+            if running and (reach < 0 or self._work_left <= 0 or (reach < FULL_REACH and self._search_work_left <= 0)):
                 running[-1].is_cut = True
                 return cell.answers if cell else {UNKNOWN: None} if gives_values else {}
             if cell is None:
@@ -132,6 +136,7 @@ class Solver:
         is_brief = self.is_over_budget or self.is_glancing
         limit = MAX_WORK[SHORT_REACH] if is_brief else MAX_WORK[FULL_REACH]
         self._work_left = limit = limit // 3 if self.is_glancing and self.is_over_budget else limit
+        self._search_work_left = MAX_SEARCH_WORK
         self._compute(root)
         while self._worklist:
             cell = self._worklist.popleft()
@@ -151,6 +156,7 @@ class Solver:
 
     def _compute(self, cell: _Cell) -> None:
         self._work_left -= 1
+        self._search_work_left -= cell.reach < FULL_REACH
         if cell.round != self._round:
             cell.round, cell.readers = self._round, {}
         self._running.append(cell)
@@ -179,15 +185,18 @@ def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
     for answer, detail in answers.items():
         kind, most = _kind(answer)
         alike[kind] = count = alike.get(kind, 0) + 1
-        # Functions that pickle cannot name are what the rules look for, so the others do not crowd them out.
-        is_local = type(answer) is Function and (answer.scope.kind == "lambda" or answer.scope.enclosing_function)
-        is_spared = is_local or type(answer) in (Class, Bound)  # and a family of classes is kept whole
-        has_room = len(kept) < (MAX_VALUES if isinstance(answer, Value) and not is_spared else MAX_ANSWERS)
-        if count <= most and (has_room or kind is Gap):
+        if count <= most and (len(kept) < MAX_VALUES or kind is Gap or (len(kept) < MAX_ANSWERS and _is_spared(answer))):
             kept[answer] = detail
         elif kind is Constant:
             kept.setdefault(UNKNOWN, None)
     return kept
+
+
+def _is_spared(answer: Any) -> bool:
+    """Functions that pickle cannot name are what the rules look for, and a family of classes is kept whole."""
+    if type(answer) is Function:
+        return answer.scope.kind == "lambda" or answer.scope.enclosing_function is not None
+    return type(answer) in (Class, Bound) or not isinstance(answer, Value)
 
 
 def _kind(answer: Any) -> tuple[object, int]:
@@ -223,10 +232,10 @@ def query(method: Callable[Concatenate[S, P], R], cost: int = 0) -> Callable[Con
     gives_values = method.__annotations__["return"] == "Values"
 
     @functools.wraps(method)
-    def ask(self: S, /, *arguments: P.args, **_: P.kwargs) -> Any:
-        return self.solver.ask((method, self, *arguments), cost, gives_values)
+    def ask(*arguments: Any) -> Any:
+        return arguments[0].solver.ask((method, *arguments), cost, gives_values)
 
-    return ask
+    return cast("Callable[Concatenate[S, P], R]", ask)
 
 
 def searching_query(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:

@@ -246,9 +246,10 @@ class Trail(NamedTuple):
         ways = (self, *self.others)
         if len(ways) >= MAX_WAYS or any(way.node is other.node and way.earlier is other.earlier for way in ways):
             return self
-        return self._replace(others=(*self.others, other, *other.others)[: MAX_WAYS - 1])
+        return _new(Trail, (*self[:4], (*self.others, other, *other.others)[: MAX_WAYS - 1]))
 
 
+_new = tuple.__new__
 #: Ways that are kept where several meet.
 MAX_WAYS = 4
 
@@ -257,11 +258,15 @@ Values: TypeAlias = dict[Value, Trail | None]
 
 
 def through(values: Values, hop: Hop, node: Node, frame: Frame) -> Values:
-    return {value: Trail(hop, node, frame, trail) for value, trail in values.items()}
+    # The hottest allocation of a run. A named tuple's own constructor is written in Python.
+    return {value: _new(Trail, (hop, node, frame, trail, ())) for value, trail in values.items()}
 
 
 def add(into: Values, values: Values, inherited: Trail | None = None) -> Values:
     """Merge the values and their ways. A value with no trail takes `inherited`."""
+    if not into and inherited is None:
+        into.update(values)  # which reuses their hashes
+        return into
     for value, own in values.items():
         trail = own or inherited
         first = into.setdefault(value, trail)

@@ -138,7 +138,7 @@ class Modules:
         yield from _nearest_first(self._path_edits, importer)
         yield from (folder for folder in above if not (self.is_package(folder) and self.is_installable))
         yield from _nearest_first(self._source_folders, importer)
-        if package and is_script(self._text(importer), package.name):
+        if package and is_script(self._project.data(importer), package.name):
             yield importer.parent
 
     def _text(self, path: Path) -> str:

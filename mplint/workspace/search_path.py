@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from mplint.base.reading import parse_python
+from mplint.workspace.imported import import_statements
 from mplint.workspace.lexing import statement_end
 
 
@@ -20,18 +21,16 @@ def added_folders(text: str) -> Iterator[str]:
                 yield "/".join(string.replace("\\", "/").strip("/") for string in strings)
 
 
-def is_script(text: str, package: str) -> bool:
+def is_script(data: bytes, package: str) -> bool:
     """Whether a file in a package does work at its top level, and imports nothing as a part of the package."""
-    tree = parse_python(text)
-    if tree is None or not any(map(_is_work, tree.body)):
-        return False
-    for node in ast.walk(tree):
-        match node:
+    for statement in import_statements(data, {b"", package.encode(errors="replace")}):
+        match statement:
             case ast.ImportFrom(module, _, level) if level or (module or "").partition(".")[0] == package:
                 return False
             case ast.Import(aliases) if any(alias.name.partition(".")[0] == package for alias in aliases):
                 return False
-    return True
+    tree = parse_python(data)
+    return tree is not None and any(map(_is_work, tree.body))
 
 
 def _is_work(statement: ast.stmt) -> bool:
