@@ -6,7 +6,8 @@ that copy and ends with the process. The parent then finds its list empty, its c
 
 ## Not reported
 What the parent never reads afterwards, such as a worker's cache; what the parent fills too; containers and values
-that start with real content; a `Manager`'s objects, shared memory and tensors; thread pools.
+that start with real content; a `Manager`'s objects, shared memory and tensors; thread pools; objects with a
+`__setattr__`.
 
 ## Fix
 None: whether to return the result, queue it or share it is the author's choice.

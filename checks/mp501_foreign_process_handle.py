@@ -7,7 +7,7 @@ wandb 0.10 to 0.12 can install such a hook; in a notebook it always does.
 
 ## Not reported
 Threads of the parent; processes that the worker starts itself; calls under a test of the process id; a
-library's hook where the workers write nothing.
+library's hook where the workers write nothing, or only on an error.
 
 ## Fix
 None: the code has to decide what a worker does instead.

@@ -7,7 +7,8 @@ global state, as a DataLoader's did before torch 1.9. Nothing is raised: augment
 
 ## Not reported
 Workers that seed anything or ask which worker they are; generators made in the worker, or one for each task;
-a single worker; the global state in a DataLoader from torch 1.9 on; the `random` module, which is reseeded.
+a single worker; the global state in a DataLoader from torch 1.9 on; the `random` module, which is reseeded;
+a model's initial weights; the global state of distributed ranks.
 
 ## Fix
 None: how the seed should follow from the worker is the author's choice.
@@ -19,8 +20,10 @@ from collections.abc import Iterator
 from mplint.base.finding import Finding
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.crossings.running import Running
 from mplint.crossings.shared import may_hold, notes_for, reaches_a_new_interpreter, reseeds, shared_uses
 from mplint.crossings.worlds import FORK
+from mplint.flow.values import Frame
 from mplint.syntax.facts import Op
 
 SEVERITY = "silent"
@@ -66,10 +69,12 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
     traces, code = program.traces, program.worker_code(crossing)
     if crossing.is_presumed or (crossing.boundary.datasets and not program.targets.pins_below("torch", "1.9")):
         return
+    if any(code.method_calls(*program.models.registry.words("process-group"))):
+        return  # ranks commonly share a seed, and differ by their data
     lists = {"numpy": "global-draws"} | ({} if crossing.boundary.datasets else {"torch": "torch-draws"})
     for (call, frame), (library, key) in itertools.product(code.nodes(Op.CALL), lists.items()):
         is_draw = call.callee.text in program.models.registry.words(key) and not call.keyword("generator")
-        if is_draw and program.is_call_of(call, frame, *program.names(key)):
+        if is_draw and program.is_call_of(call, frame, *program.names(key)) and not _builds_model(program, code, frame):
             forks = program.where_run(crossing, call, frame, FORK)
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:
                 yield traces.finding(
@@ -82,3 +87,9 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
                     notes=[traces.of_start(crossing), *traces.of_calls(code.way_to(frame))],
                 )
                 return
+
+
+def _builds_model(program: Program, code: Running, frame: Frame) -> bool:
+    """Replicas are meant to start from the same weights."""
+    frames = (frame, *(outer for _, outer in code.way_to(frame)))
+    return any(f.scope.name == "__init__" and f.receiver and program.objects.has(f.receiver, "module") for f in frames)

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from mplint.crossings.decisions import Decided, Decisions, enters_elsewhere
-from mplint.crossings.worlds import NEW_LINUX, OLD_LINUX, World
+from mplint.crossings.worlds import FORK, FORKSERVER, NEW_LINUX, OLD_LINUX, World
 from mplint.flow.engine import Flow
 from mplint.flow.values import (
     Bound,
@@ -28,6 +28,7 @@ from mplint.flow.values import (
     Instance,
     Member,
     Object,
+    Partial,
     Tensor,
     Term,
     Trail,
@@ -197,6 +198,8 @@ class Conditions:
             return None if truth is None else truth == (guard.op is Op.WHEN)
         if guard.op is Op.WITH and guard.operand.op is Op.CALL:
             return guard.operand.callee.imported_as not in self._models.registry.names("expects-error")
+        if guard.op is Op.HANDLER and _falls_back_from_fork(guard):
+            return given.world.platform == "windows"
         return True if guard.op in (Op.WITH, Op.TRY) else None
 
     def options(self, node: Node, frame: Frame, given: Assumptions) -> Options:
@@ -322,7 +325,9 @@ class Conditions:
         if kind in _BUILTIN_TYPES and isinstance(value, Constant | Container):
             actual = type(value.value).__name__ if isinstance(value, Constant) else value.kind
             return actual == kind or (actual, kind) in (("bool", "int"), ("defaultdict", "dict"))
-        is_plain = isinstance(value, Function | Bound) or (isinstance(value, Object) and kind in _BUILTIN_TYPES[4:])
+        is_plain = isinstance(value, Function | Bound | Partial) or (
+            isinstance(value, Object) and kind in _BUILTIN_TYPES[4:]
+        )
         return False if is_plain and (kind in _BUILTIN_TYPES or isinstance(cls, Class)) else None
 
     def _fact(self, name: str, given: Assumptions) -> Options:
@@ -364,6 +369,14 @@ def _python_test(test: Node, given: Assumptions) -> bool | None:
     if is_version and [part.value for part in right.parts] == [3, 14] and given.world in (OLD_LINUX, NEW_LINUX):
         return (given.world == NEW_LINUX) == (test.text in (">=", ">"))
     return None
+
+
+def _falls_back_from_fork(handler: Node) -> bool:
+    """Whether its `try` does nothing but ask for a context that Windows lacks."""
+    tries = [node for node in handler.scope.nodes(Op.TRY) if node.guard is handler.guard and node.order < handler.order]
+    calls = [call for call in handler.scope.nodes(Op.CALL) if tries and call.guard is tries[-1]]
+    asked = [part.value for call in calls if call.callee.imported_as == "get_context" for part in call.arguments]
+    return len(calls) == 1 and asked in ([FORK], [FORKSERVER])
 
 
 def _spelling(node: Node) -> str:

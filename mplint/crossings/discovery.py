@@ -279,10 +279,11 @@ class Discovery:
 
     def _is_only_indexed(self, dataset: Instance) -> bool:
         """Whether an application takes the items itself, and hands the dataset to nothing that could load it."""
-        program, flow = self._program, self._flow
-        if dataset.call is None or program.is_library(dataset.cls.scope.module):
+        flow = self._flow
+        if self._program.is_library(dataset.cls.scope.module):
             return False
-        uses = list(flow.uses.of(dataset.call.site))
+        sites = [dataset.call.site] if dataset.call else self._built_by_registry(dataset.cls)
+        uses = [use for site in sites for use in flow.uses.of(site)]
         for holder, user in uses:
             if user.op is Op.CALL and user.callee is not holder:
                 callees = flow.values(user.callee)
@@ -290,6 +291,19 @@ class Discovery:
                 if not is_builtin and not all(isinstance(v, Function | Bound) for v in callees):
                     return False
         return any(user.op in (Op.ITEM, Op.ELEMENT) for _, user in uses)
+
+    def _built_by_registry(self, cls: Class) -> list[Node]:
+        """For a class under `@SETS.register()`, each `SETS.build(...)` and `SETS.get(...)(...)`."""
+        code, sites = self._flow.code, []
+        for decorator in (call.callee for call in cls.scope.decorators):
+            method = decorator.callee if decorator.op is Op.CALL else decorator
+            name = method.base.imported_as if method.op is Op.ATTR else ""
+            for module in code.each(code.index.files(name) if name else ()):
+                reads = (*module.named(name, Op.NAME), *module.named(name, Op.ATTR))
+                others = (user for read in reads for user in read.users if user.op is Op.ATTR)
+                calls = (call for user in others if user.text != method.text for call in calls_of(user))
+                sites += [site for call in calls for site in calls_of(call) or [call]]
+        return sites
 
     def _is_usable(self, cls: Class) -> bool:
         """Whether a user could make an instance of exactly this class."""

@@ -37,7 +37,7 @@ class Order:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._flow = program.flow
-        self._ancestries: dict[tuple[Node, Frame, bool], Ancestry] = {}
+        self._ancestries: dict[tuple[Node, Frame, bool, bool], Ancestry] = {}
 
     def calls_into(self, frame: Frame) -> list[Call]:
         """The calls that the project makes to run this frame. A class body runs where it stands."""
@@ -47,9 +47,9 @@ class Order:
         entered = self._flow.callers.invocations(frame) if scope.is_function else ()
         return [frame.call for frame in entered if frame.call and frame.call.by is not Caller.USER]
 
-    def ancestry(self, node: Node, frame: Frame, *, outside_items: bool = False) -> Ancestry:
-        """With `outside_items`, leave out every way that goes through a dataset's item methods."""
-        key = node, frame, outside_items
+    def ancestry(self, node: Node, frame: Frame, *, outside_items: bool = False, one_thread: bool = False) -> Ancestry:
+        """`outside_items` leaves out the ways through a dataset's item methods; `one_thread` stops at a `Thread`."""
+        key = node, frame, outside_items, one_thread
         if key not in self._ancestries:
             found = self._ancestries[key] = Ancestry()
             places = [(node, frame)]
@@ -66,9 +66,13 @@ class Order:
                 for call in calls:
                     if call.by is Caller.WORKER and self._has_workers(call):
                         found.worker_calls.append(call)
-                    else:
+                    elif not (one_thread and self._starts_thread(call)):
                         places.append((call.site, call.frame))
         return self._ancestries[key]
+
+    def _starts_thread(self, call: Call) -> bool:
+        is_callback = call.by is Caller.LIBRARY and call.site.op is Op.CALL
+        return is_callback and self._program.is_call_of(call.site, call.frame, "threading.Thread")
 
     def _has_workers(self, call: Call) -> bool:
         crossings = self._program.discovery.at(call.site, call.frame) if call.site.op is Op.CALL else []
@@ -85,9 +89,12 @@ class Order:
         if node.scope.name in CONSTRUCTORS and all(site.scope is not node.scope for site in crossing.moments):
             return True
         if crossing.is_presumed:
-            return any(self._is_entry(root, frame) for root in self.ancestry(node, frame, outside_items=True).roots)
-        before = self.ancestry(node, frame)
+            above = self.ancestry(node, frame, outside_items=True)
+            return self._serves_dataset(frame, above, crossing) and any(self._is_entry(r, frame) for r in above.roots)
+        before = self.ancestry(node, frame, one_thread=True)  # how far another thread has got is not known
         for after in self.ancestries(crossing):
+            if node.op is Op.STORE and _result_of(node.assigned) in after.sites.get(node.scope, ()):
+                continue  # it keeps what the call that starts the workers gives back
             if self._leads(before, after, crossing):
                 return True
             is_related = any(scope in after.sites for scope in before.sites)
@@ -97,11 +104,26 @@ class Order:
                     return True
         return False
 
+    def _serves_dataset(self, frame: Frame, above: Ancestry, crossing: Crossing) -> bool:
+        """With no loader in sight, what others do to a dataset's items cannot be placed before or after it."""
+        datasets = (value for value in crossing.datasets if isinstance(value, Instance))
+        family = {cls.scope for dataset in datasets for cls in self._flow.classes.ancestors(dataset.cls)}
+        return not (family and frame.scope.owner) or any(
+            scope is crossing.site.scope or scope.owner in family for scope in above.sites
+        )
+
     def surely_precedes(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
         """The same, but only if one function or script is seen to do both in that order."""
         before = self.ancestry(node, frame)
         is_earlier = any(self._leads(before, after, crossing) for after in self.ancestries(crossing))
         return is_earlier and not self._is_cleared(node, frame, crossing)
+
+    def surely_follows(self, node: Node, frame: Frame, crossing: Crossing) -> bool:
+        """Whether every way to the node starts where a way to the crossing does, and gets there later."""
+        own, afters = self.ancestry(node, frame), self.ancestries(crossing)
+        is_related = bool(own.roots) and all(any(root in after.sites for after in afters) for root in own.roots)
+        is_earlier = crossing.is_presumed or any(self._leads(own, after, crossing) for after in afters)
+        return is_related and not is_earlier
 
     def _leads(self, before: Ancestry, after: Ancestry, crossing: Crossing) -> bool:
         return _is_earlier(before, after) or hook_runs_first(self._program, before.sites, after.sites, crossing)
@@ -218,9 +240,20 @@ def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
     )
     return any(
         (first.order < second.order and not exclude_each_other(first, second))
-        or set(first.loops()) & set(second.loops())
+        or (set(first.loops()) & set(second.loops()) and not (first is second and _is_on_each_item(first)))
         for first, second in pairs
     )
+
+
+def _result_of(value: Node) -> Node:
+    return _result_of(value.operand) if value.op is Op.ELEMENT else value
+
+
+def _is_on_each_item(call: Node) -> bool:
+    """`for worker in workers: worker.start()` runs once for each object."""
+    receiver = call.callee.base if call.op is Op.CALL and call.callee.op is Op.ATTR else call
+    is_local = receiver.op is Op.NAME and len(receiver.parts) == 1 and receiver.binding.op is Op.BIND
+    return is_local and receiver.binding.assigned.op is Op.ELEMENT and len(call.loops()) == 1
 
 
 def _reads(test: Node, dotted: str) -> bool:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.flow.classes import COMPUTED_NAME, setattr_name
 from mplint.flow.containers import MUTATORS
 from mplint.flow.uses import CHANGED, calls_of
-from mplint.flow.values import Container, Frame, ModuleValue
+from mplint.flow.values import Container, Frame, ModuleValue, known
 from mplint.syntax.facts import Module, Node, Op, Scope
 
 _DROPPED_BY_DEFAULT = ("debug", "info")
@@ -41,10 +42,29 @@ class ParentState:
         seen: set[tuple[Global, str]] = set()
         for frame in self._program.worker_code(crossing).frames:
             for variable, field, read, writes in self._changed_globals(frame.scope):
-                if (variable, field) not in seen and (write := self._only_in_parent(crossing, writes)):
+                is_new = (variable, field) not in seen
+                write = is_new and self._only_in_parent(crossing, writes)
+                if write and not self._is_restored(crossing, variable):
                     shown = next((user for user in read.users if user.text == write.text), read)
                     yield StaleRead(shown if write.op is Op.STORE else read, frame, write)
                 seen.add((variable, field))
+
+    def _is_restored(self, crossing: Crossing, variable: Global) -> bool:
+        """Whether the worker sets names that it computes on the module, or on the object that the global is."""
+        flow, module = self._flow, variable.module
+        held = known(flow.names.global_value(module, variable.name))
+        for code in self._program.with_initializer(crossing):
+            for owner, frame in (*code.nodes(Op.CALL), *code.nodes(Op.ATTR)):
+                if owner.op is Op.CALL and owner.callee.dotted == "globals":
+                    if owner.module is module and _is_filled(owner):
+                        return True
+                    continue
+                target = _filled_by_name(owner)
+                for value in flow.values(target, frame) if target else ():
+                    is_module = isinstance(value, ModuleValue) and flow.code.modules.file(value.path) == module.path
+                    if is_module or value in held:
+                        return True
+        return False
 
     def _changed_globals(self, scope: Scope) -> list[tuple[Global, str, Node, list[Node]]]:
         """Each global, or field of one, that the function reads and something changes; with the read and the writes."""
@@ -158,6 +178,18 @@ class ParentState:
 
 def _is_written_through(read: Node, user: Node) -> bool:
     return user.op in (Op.SET_ITEM, Op.STORE) and user.base is read
+
+
+def _filled_by_name(node: Node) -> Node | None:
+    """The `x` of `setattr(x, name, ...)`, `vars(x).update(...)` or `x.__dict__[name] = ...`."""
+    if node.op is Op.ATTR:
+        return node.base if node.text == "__dict__" and _is_filled(node) else None
+    is_vars = node.callee.dotted == "vars" and node.arguments and _is_filled(node)
+    return node.arguments[0] if is_vars or setattr_name(node) == COMPUTED_NAME else None
+
+
+def _is_filled(namespace: Node) -> bool:
+    return any(_is_written_through(namespace, user) or user.text == "update" for user in namespace.users)
 
 
 def _affects(write: Node, variable: Global, field: str) -> bool:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from mplint.crossings.conditions import Assumptions
+from mplint.crossings.conditions import Assumptions, Conditions
 from mplint.crossings.decisions import Decided
 from mplint.crossings.norms import may_be_undone
 from mplint.crossings.sent import Edge, Sent, is_write
+from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.uses import calls_of
-from mplint.flow.values import Hop, Instance, Object, Trail, Value
+from mplint.flow.values import External, Hop, Instance, Member, Object, Trail, Value
 from mplint.syntax.facts import Node, Op
 
 if TYPE_CHECKING:
@@ -63,10 +65,36 @@ def _open_way(program: Program, below: Sent, edge: Edge, given: Assumptions) -> 
             return False
         if hop.hop is not Hop.OVERRIDDEN and order.never_runs(hop.node, hop.frame):
             return False
-        return below.payload.returned or not is_write(hop) or order.may_precede(hop.node, hop.frame, crossing)
+        if _needs_closed_callee(program, edge.value, hop, given):
+            return False
+        if below.payload.returned:
+            return True
+        if hop.hop is Hop.PASSED and is_added:  # the function that stores it may have earlier calls too
+            return not order.surely_follows(hop.node, hop.frame, crossing)
+        return not is_write(hop) or order.may_precede(hop.node, hop.frame, crossing)
 
     assert edge.trail is not None
+    is_added = any(is_write(hop) and hop.node.scope.name not in CONSTRUCTORS for hop in edge.trail.hops())
     return edge.trail.way(is_open)
+
+
+def _needs_closed_callee(program: Program, value: Value, hop: Trail, given: Assumptions) -> bool:
+    """Whether the hop takes a call's result, and only functions that a test keeps from that call give this one."""
+    is_statement = hop.hop in (Hop.BOUND, Hop.STORED, Hop.RETURNED) and bool(hop.node.parts)
+    site, flow = hop.node.assigned if is_statement else hop.node, program.flow
+    is_result = site.op is Op.CALL and (is_statement or hop.hop is Hop.PASSED)
+    callees = flow.values(site.callee, hop.frame) if is_result else {}
+    if len(callees) < 2:
+        return False
+    call = flow.frames.call(site, flow.frames.of(site.scope, hop.frame))
+    givers = [(callee, trail) for callee, trail in callees.items() if value in flow.calls.apply(callee, call)]
+    return bool(givers) and all(
+        trail and not trail.way(partial(_passes, program.conditions, callee, given)) for callee, trail in givers
+    )
+
+
+def _passes(conditions: Conditions, value: Value, given: Assumptions, hop: Trail) -> bool:
+    return conditions.allows_hop(hop, given, ()) and not conditions.filters_out(value, hop)
 
 
 def _mistakes_type_for_object(program: Program, edge: Edge, below: Sent) -> bool:
@@ -82,21 +110,29 @@ def _mistakes_type_for_object(program: Program, edge: Edge, below: Sent) -> bool
 
 
 def _is_replaced_for_processes(program: Program, graph: Graph, sent: Sent) -> bool:
-    """A branch puts a thread's queue or lock where another puts a process's, and a branch starts the process.
+    """A thread's queue or lock stands where a process's can, by a branch or by the choice of a factory.
 
-    The author has plainly paired the two, even where the tests cannot be shown to be one.
+    The author has plainly paired that with how the worker starts, even where the tests cannot be shown to be one.
     """
     last = sent.edges[-1]
     if not isinstance(last.value, Object) or last.value.type.partition(".")[0] not in ("queue", "threading"):
         return False
+    site = last.value.call.site
     twins = (
-        other
+        other.call.site
         for other, edges in graph.items()
-        if isinstance(other, Object) and other.type.startswith("multiprocessing.") and other.call.site.guard
-        if other.call.site.scope is last.value.call.site.scope
+        if isinstance(other, Object) and other.type.startswith("multiprocessing.")
         if any(edge.holder == last.holder and edge.label == last.label for edge in edges)
     )
-    return bool(sent.crossing.decided) and any(twins)
+    is_chosen = bool(sent.crossing.decided)
+    if any(is_chosen and twin.guard and twin.scope is site.scope for twin in twins):
+        return True
+    factories = program.flow.values(site.callee, last.value.call.frame) if site.op is Op.CALL else {}
+    owners = (factory.owner for factory in factories if isinstance(factory, Member))
+    names = (factory.name for factory in factories if isinstance(factory, External))
+    return any(program.objects.has(owner, "context") for owner in owners) or any(
+        name.startswith("multiprocessing.") for name in names
+    )
 
 
 def _is_patched(program: Program, sent: Sent) -> bool:

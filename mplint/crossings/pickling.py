@@ -23,6 +23,7 @@ from mplint.flow.values import (
 from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
+    from mplint.crossings.crossing import Crossing
     from mplint.crossings.program import Program
 
 BY_NAME = ("pickle", "plain pickle")
@@ -137,7 +138,8 @@ class Pickling:
             names = [name.value for name in objects.argument(value, "typename") if isinstance(name, Constant)]
             if len(names) == 1 and site.scope.is_function:
                 return None if any(u.value for u in site.users) else Misnamed(Fault.LOCAL_CLASS, site, str(names[0]))
-            if len(names) == 1 and (names[0] not in bound_as or site.scope.kind == "class"):
+            prefix = f"{site.scope.qualified_name}." if site.scope.kind == "class" else ""
+            if len(names) == 1 and all(names[0] != prefix + name for name in bound_as):
                 return Misnamed(Fault.RENAMED, site, str(names[0]))
         if objects.has(value, "renamed") and site.text != "@":
             for inner in objects.argument(value, "function"):
@@ -213,7 +215,7 @@ class Pickling:
     def _is_started(self, sent: Sent) -> bool:
         """A process pickles until it is started, so a worker may be sent its own handle, but not an earlier one."""
         program, crossing = self._program, sent.crossing
-        if len(sent.edges) == 1 and sent.payload.name == "self":
+        if (len(sent.edges) == 1 and sent.payload.name == "self") or self._is_never_started(crossing):
             return False
         for own in program.discovery.of_subject(sent.value):
             if own.site is crossing.site:
@@ -223,6 +225,11 @@ class Pickling:
                 program.order.may_precede(site, near(site.scope, own.frame), crossing) for site in own.start_sites
             )
         return False
+
+    def _is_never_started(self, crossing: Crossing) -> bool:
+        """A stand-in, which its owner replaces before starting it."""
+        stores = [user for user in crossing.site.users if user.op is Op.STORE]
+        return "start" in crossing.boundary.starts and bool(stores) and not crossing.start_sites
 
     def origin(self, sent: Sent) -> Node:
         """Where the resource is made. A handle and what is taken from it have one origin."""

@@ -144,11 +144,11 @@ def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
 
 
 def writes_to_console(program: Program, crossing: Crossing) -> bool:
+    """Whether a worker does in a run that meets no error."""
     words = {"print", "pprint", "tqdm", "trange", "stdout", "stderr", "warn", "warning", "info", "error"}
     code = program.worker_code(crossing)
-    return crossing.boundary.prints or any(
-        read.text in words for op in (Op.NAME, Op.ATTR) for read, _ in code.nodes(op)
-    )
+    writes = (read for op in (Op.NAME, Op.ATTR) for read, _ in code.nodes(op) if read.text in words)
+    return crossing.boundary.prints or any(all(g.op is not Op.HANDLER for g in read.guards()) for read in writes)
 
 
 def reseeds(code: Running) -> bool:

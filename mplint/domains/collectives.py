@@ -150,6 +150,11 @@ def _may_answer(program: Program, ranks: Ranks, one: Lopsided) -> bool:
     theirs = [
         call for call in calls if (reaches := ranks.reaching(call, frame))[1 - one.side] and not reaches[one.side]
     ]
+    site = one.way[0]
+    if any(leave.guard is site.guard and leave.order > site.order for leave in scope.nodes(Op.RETURN)):
+        # These ranks leave, so the rest of the function is the others' own, whatever else is tested.
+        rest = (call for call in scope.nodes(Op.CALL) if call.order > site.order and call.guard is not site.guard)
+        theirs += [call for call in rest if ranks.reaching(call, frame)[1 - one.side]]
     entered = {call: flow.calls.callees(call, frame) for call in theirs}
     if any(not frames and program.code.index.defines(call.callee.text) for call, frames in entered.items()):
         return True

@@ -53,8 +53,15 @@ class LostWrites:
                     candidates.append((write, holder, self._reads_of_container(write, holder, frame)))
             for write, target, reads in candidates:
                 read = next((read for read in reads if not _is_cache_check(write, target, read)), None)
-                if read is not None and not self._runs_in_parent(write):
+                if read is not None and not self._runs_in_parent(write) and not self._is_swapped(write, frame):
                     yield LostWrite(write, frame, target, read)
+
+    def _is_swapped(self, write: Node, frame: Frame) -> bool:
+        """Whether the way to the write goes through an attribute that the worker sets to an object of its own."""
+        stores = (store for store, _ in self._code.nodes(Op.STORE) if store is not write)
+        swapped = {s.text for s in stores if s.scope.name not in CONSTRUCTORS and s.assigned.op is Op.CALL}
+        calls = (site for site, _ in self._code.way_to(frame) if site.op is Op.CALL)
+        return any(swapped.intersection(call.callee.dotted.split(".")[1:-1]) for call in calls)
 
     def _reads_of_global(self, write: Node) -> Iterator[Node]:
         module, name = write.module, write.text
@@ -81,7 +88,8 @@ class LostWrites:
             own = [store.assigned for store, _ in stores if store.scope not in self._code.scopes]
             declared = flow.classes.find(owner.cls, name)
             own += declared.scope.names[name].parts[-1:] if declared else []
-            if all(map(_is_placeholder, own)) and not flow.classes.method(owner.cls, name):
+            is_intercepted = any(flow.classes.method(owner.cls, method) for method in (name, "__setattr__"))
+            if all(map(_is_placeholder, own)) and not is_intercepted:
                 yield from (read for read in reads if self._is_later(read) and self._is_on(read, owner))
 
     def _is_on(self, read: Node, owner: Instance) -> bool:

@@ -65,6 +65,8 @@ class Containers(Part):
         for owner, trail in self.flow.values(base, frame).items():
             if not isinstance(owner, Container):
                 add(found, self._foreign_item(owner, node, frame, "__getitem__"), trail)
+            elif owner.kind == "generator":
+                continue  # it has no subscripts, so a test has sent it another way
             elif key.op is Op.SLICE:
                 copy = Call(node, frame, (Argument("", base, frame),))
                 add(found, {Container(owner.kind, copy, "slice"): None}, trail)

@@ -1,0 +1,336 @@
+"""Ways in which real programs are safe, each beside the fault that it resembles."""
+
+import pytest
+from rule_twins import platforms, twins
+
+CASES = [
+    *twins(
+        "ranks that leave early",
+        """
+        import torch.distributed as dist
+        def merge(parts, first_only):
+            if first_only:
+                if dist.get_rank() != 0:
+                    dist.barrier()  # expect: MP602
+                    return None
+            merged = sorted(parts)
+            return merged
+        """,
+        quiet={"the rest of the function answers": ("    return merged", "    dist.barrier()\n    return merged")},
+    ),
+    *twins(
+        "settings handed to the worker",
+        {
+            "options.py": """
+                SPEED = 1
+                def restore(saved):
+                    print(saved)
+                """,
+            "main.py": """
+                import options
+                def work(saved):
+                    options.restore(saved)
+                    return options.SPEED
+                if __name__ == "__main__":
+                    options.SPEED = 2  # expect: MP202
+                    mp.Pool().map(work, [{"SPEED": options.SPEED}])
+                """,
+        },
+        loud={"only looked at": ("print(saved)", "print(globals()['SPEED'])")},
+        quiet={
+            "item by item": ("print(saved)", "for key in saved: globals()[key] = saved[key]"),
+            "by update": ("print(saved)", "globals().update(saved)"),
+            "by setattr": ("options.restore(saved)", "for key in saved: setattr(options, key, saved[key])"),
+            "by vars": ("options.restore(saved)", "vars(options).update(saved)"),
+            "by __dict__": ("options.restore(saved)", "options.__dict__.update(saved)"),
+        },
+    ),
+    *twins(
+        "draws that are meant to agree",
+        """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+            def forward(self):
+                return torch.rand(3)  # expect: MP504
+        def work():
+            print(Net()())
+        def main():
+            for _ in range(4):
+                mp.Process(target=work).start()
+        """,
+        quiet={
+            "initial weights": ("    def forward(self):\n        return", "        self.prior =", "Net()()", "Net()"),
+            "ranks": ("def work():", "def work():\n    torch.distributed.init_process_group('gloo')"),
+        },
+    ),
+    *twins(
+        "a worker that prints under wandb",
+        {
+            "requirements.txt": "wandb==0.12.1\n",
+            "main.py": """
+                import wandb
+                def work():
+                    print("starting")
+                def main():
+                    wandb.init()  # expect: MP501
+                    mp.Process(target=work).start()
+                """,
+        },
+        quiet={"only on an error": ('print("starting")', "try: vendor.go()\n    except OSError: print('failed')")},
+    ),
+    *twins(
+        "a write that is passed on",
+        """
+        class Tally:
+            def __init__(self):
+                self.last = None
+            def note(self):
+                self.last = 1  # expect: MP206
+        class Job:
+            def __init__(self):
+                self.tally = Tally()
+            def run(self):
+                self.tally.note()
+        def main():
+            job = Job()
+            worker = mp.Process(target=job.run)
+            worker.start()
+            worker.join()
+            print(job.tally.last)
+        """,
+        quiet={
+            "by __setattr__": ("    def note(", "    def __setattr__(self, *pair): vendor.send(pair)\n    def note("),
+            "by a stand-in": (
+                "def run(self):",
+                "def run(self):\n        if vendor.remote: self.tally = vendor.Relay()",
+            ),
+        },
+    ),
+    *twins(
+        "a slice",
+        """
+        def chunk(rows):
+            return rows
+        def main():
+            rows = (row for row in range(9))  # expect: MP104
+            mp.Pool().apply(print, (chunk(rows),))
+        """,
+        quiet={"is never a generator": ("return rows", "return rows[:2] if vendor.is_array(rows) else list(rows)")},
+    ),
+    *twins(
+        "an enum made in a class",
+        """
+        import enum
+        class Reading:
+            Kind = enum.Enum("Kind", "LOW HIGH")  # expect: MP106
+        def main():
+            mp.Pool().map(print, [Reading.Kind.LOW])
+        """,
+        quiet={"under its dotted name": ('"Kind"', '"Reading.Kind"')},
+    ),
+    *twins(
+        "a started process in its own target",
+        """
+        class Pump:
+            def __init__(self):
+                self.first = mp.Process(target=self.run)
+            def begin(self):
+                self.second = mp.Process(target=print)  # expect: MP104
+                self.second.start()
+                self.first.start()
+            def run(self):
+                pass
+        """,
+        quiet={"the one that holds it is a stand-in": ("        self.first.start()\n", "")},
+    ),
+    *twins(
+        "a factory that follows the kind of worker",
+        """
+        import queue
+        class Runner:
+            Channel = queue.Queue
+            Child = mp.Process
+            def go(self):
+                channel = self.Channel()  # expect: MP104
+                self.Child(target=print, args=(channel,)).start()
+        """,
+        quiet={
+            "in a subclass": (
+                *("Channel = queue.Queue", "Channel = mp.Queue"),
+                *(
+                    ".start()",
+                    ".start()\nclass Threaded(Runner):\n    Channel = queue.Queue\n    Child = threading.Thread",
+                ),
+            ),
+            "from a table": (
+                "self.Channel()",
+                "{'thread': queue, 'spawn': mp.get_context('spawn')}[vendor.kind].Queue()",
+            ),
+        },
+    ),
+    *twins(
+        "steps sorted by their class",
+        """
+        class Step:
+            def __call__(self, row):
+                return row
+        def spread(row):
+            yield row
+        def apply(step):
+            return step(1)  # expect: MP104
+        def main():
+            chosen = []
+            for step in (Step(), functools.partial(spread)):
+                if step:
+                    chosen.append(step)
+            mp.Pool().map(apply, chosen)
+        """,
+        quiet={"the generator function is left out": ("if step:", "if isinstance(step, Step):")},
+    ),
+    *twins(
+        "stored once the worker runs",
+        """
+        class Store:
+            def __init__(self):
+                self.items = []
+            def add(self, item):
+                self.items.append(item)
+        def main():
+            store = Store()
+            store.add(1)
+            gate = threading.Lock()  # expect: MP104
+            store.add(gate)
+            mp.Process(target=print, args=(store,)).start()
+            store.add(2)
+        """,
+        quiet={"by a later call": ("add(gate)", "add(3)", "add(2)", "add(gate)")},
+    ),
+    *twins(
+        "each worker is started once",
+        """
+        def launch(target):
+            mp.Process(target=target).start()
+            return threading.Event()  # expect: MP104
+        class Worker:
+            def begin(self):
+                launch(self.run)
+                self.stop = launch(print)
+            def run(self):
+                pass
+        def main():
+            worker = Worker()
+            for _ in range(2):
+                worker.begin()
+        """,
+        quiet={
+            "one round for each": (
+                "worker = Worker()\n    for _ in range(2):",
+                "for worker in [Worker(), Worker()]:",
+            ),
+            "what the start gives back": (
+                "launch(self.run)\n        self.stop = launch(print)",
+                "self.stop = launch(self.run)",
+            ),
+        },
+    ),
+    *twins(
+        "a library's dataset with no loader in sight",
+        {
+            "pyproject.toml": '[project]\nname = "texts"\n',
+            "texts/__init__.py": """
+                class Text:
+                    def attach(self, gate):
+                        self.gate = gate
+                class Texts(Dataset):
+                    def __init__(self):
+                        self.items = [Text()]
+                        self.items[0].attach(threading.Lock())  # expect: MP104
+                    def __getitem__(self, index):
+                        return self.items[index]
+                """,
+        },
+        quiet={
+            "others change its items": (
+                *("        self.items[0].attach(threading.Lock())", ""),
+                *("class Texts(", "def guard(text: Text):\n    text.attach(threading.Lock())\nclass Texts("),
+            )
+        },
+    ),
+    *twins(
+        "a dataset from a registry",
+        """
+        KINDS = {}
+        def register(cls):
+            KINDS[cls.__name__] = cls
+            return cls
+        @register
+        class Scans(Dataset):
+            def __init__(self, path):
+                self.file = h5py.File(path)  # expect: MP104
+            def __getitem__(self, index):
+                return self.file[index]
+        def build(config):
+            return KINDS[config["kind"]](config["path"])
+        def main(config):
+            scans = build(config)
+            vendor.train(scans)
+        """,
+        quiet={
+            "only indexed": ("vendor.train(scans)", "print(scans[0], len(scans))"),
+            "by a library's registry": (
+                *(
+                    "@register",
+                    "@vendor.SETS.register_module()",
+                    "build(config)\n    vendor",
+                    "vendor.SETS.build(config)\n    vendor",
+                ),
+                *("vendor.train(scans)", "print(scans[0], len(scans))"),
+            ),
+        },
+    ),
+    *twins(
+        "fork where there is one",
+        """
+        import multiprocessing.dummy
+        def pick():
+            try:
+                return mp.get_context("fork")
+            except ValueError:
+                return mp.get_context("spawn")
+        def main():
+            pick().Process(target=lambda: 1).start()  # expect: MP102
+        """,
+        quiet={
+            "no Windows": platforms("linux", "macos"),
+            "threads elsewhere": ('mp.get_context("spawn")', "multiprocessing.dummy"),
+            "no workers elsewhere": (
+                *('mp.get_context("spawn")', "None"),
+                *("    pick().Process", "    if context := pick(): context.Process"),
+            ),
+            "a list of methods": (
+                *("pick().", 'mp.get_context("fork" if "fork" in mp.get_all_start_methods() else "spawn").'),
+                platforms("linux", "macos"),
+            ),
+        },
+    ),
+    *twins(
+        "filled by another thread",
+        """
+        class Board:
+            def __init__(self):
+                self.pins = []
+                self.collect()
+            def collect(self):
+                self.pins.append(threading.Lock())  # expect: MP104
+        def main():
+            mp.Process(target=print, args=(Board(),)).start()
+        """,
+        quiet={"at a time of its own": ("self.collect()", "threading.Thread(target=self.collect).start()")},
+    ),
+]
+
+
+@pytest.mark.parametrize(("files", "select"), CASES)
+def test_safe_habits(files, select, assert_findings):
+    assert_findings(files, select)
