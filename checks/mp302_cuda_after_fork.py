@@ -2,7 +2,8 @@
 
 ## Why it fails
 A CUDA context does not survive a fork: `Cannot re-initialize CUDA in forked subprocess`. It is enough that the parent
-called `torch.cuda.is_available()`, or that the loader pins memory. Fork is the default on Linux up to Python 3.13.
+called `torch.cuda.is_available()`, that the loader pins memory, or that Lightning or accelerate has chosen the GPU.
+Fork is the default on Linux up to Python 3.13.
 
 ## Not reported
 CUDA in the parent with workers that stay on the CPU; CUDA only in the workers; a spawn or forkserver context.
@@ -14,14 +15,14 @@ Gives the boundary the spawn context. Always unsafe: workers start slower and ev
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.cuda import parent_use, worker_uses
+from mplint.crossings.cuda import may_use_cuda, parent_use, worker_uses
 from mplint.crossings.program import Program
 from mplint.crossings.worlds import FORK
 
 
 def check(program: Program) -> Iterator[Finding]:
     traces = program.traces
-    for crossing in program.crossings if program.code.index.files("cuda") else ():
+    for crossing in program.crossings if may_use_cuda(program) else ():
         for use, frame in () if crossing.is_presumed else worker_uses(program, crossing):
             settings = [s for s in program.where_run(crossing, use, frame, FORK) if s.world.platform == "linux"]
             if settings and (first := parent_use(program, crossing)):

@@ -28,7 +28,7 @@ class UnusableEnvironmentError(Exception):
 @dataclass(frozen=True)
 class Environment:
     prefix: Path
-    #: Not resolved: through its link, a virtual environment's Python would be the base one. The link may be broken.
+    #: Not resolved: through its link, a virtual environment's Python would be the base one. It may be missing.
     interpreter: Path
     #: Where console scripts are installed.
     scripts: Path
@@ -75,9 +75,11 @@ def _open(named: str, source: str) -> Environment:
     path = Path(os.path.abspath(named))
     if os.path.isdir(path):
         prefix = path
-        interpreter = next((path / name for name in _INTERPRETERS if os.path.lexists(path / name)), None)
-        if interpreter is None:
+        found = [path / name for name in _INTERPRETERS if os.path.lexists(path / name)]
+        # Copying a virtual environment, as into a CI artifact, often drops its links. Its packages can still be read.
+        if not found and not os.path.isfile(path / _CONFIG):
             raise UnusableEnvironmentError(f"{named}{source} is not a Python environment: it has no interpreter")
+        interpreter = found[0] if found else path / _INTERPRETERS[0]
     elif os.path.lexists(path):
         interpreter, prefix = path, _prefix_of(path)
         if not os.path.isfile(prefix / _CONFIG):

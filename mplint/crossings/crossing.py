@@ -94,7 +94,7 @@ class Crossing:
     def applies(self) -> bool:
         """Whether its arguments make this call a boundary at all."""
         boundary = self.boundary
-        if any(self.program.code.index.matching([self.site.module.path], text) for text in boundary.unless_file_has):
+        if not self.use.suits_its_file(boundary):
             return False
         return all(any(self._matches(path, patterns)) for path, patterns in boundary.only_if.items()) and not any(
             all(self._matches(path, patterns)) for path, patterns in boundary.unless.items()
@@ -186,7 +186,17 @@ class Crossing:
     @functools.cached_property
     def count_values(self) -> Values:
         values = self.at(self.boundary.workers if self.boundary.workers != "one" else "")
-        return {value: trail for value, trail in values.items() if not self._is_copied(value, trail)}
+        found = {value: trail for value, trail in values.items() if not self._is_copied(value, trail)}
+        return add(found, {UNKNOWN: None}) if self._is_configured(found.get(HIDDEN)) else found
+
+    def _is_configured(self, hidden: Trail | None) -> bool:
+        """Whether the options that may hide the count are unpacked from a config's section that has one."""
+        hops = [hop for hop in hidden.hops() if hop.hop is Hop.PASSED] if hidden else []
+        keys = {key for hop in hops for key in _keys_read(hop.node, self.program.flow.values(hop.node, hop.frame))}
+        return bool(keys) and any(
+            setting.section in keys and setting.key == self.boundary.workers and setting.count > 0
+            for setting in self.program.code.project.worker_settings
+        )
 
     def _is_copied(self, value: Value, trail: Trail | None) -> bool:
         """`other_loader.num_workers`: whoever made that loader has already dealt with its workers."""
@@ -392,6 +402,17 @@ class PresumedCrossing(Crossing):
     @functools.cached_property
     def start_sites(self) -> list[Node]:
         return []
+
+
+def _keys_read(mapping: Node, values: Values) -> Iterator[str]:
+    """The keys and attributes under which an expression's value was found."""
+    hops = [hop for trail in values.values() if trail for hop in trail.hops()]
+    passed = [hop.node for hop in hops if hop.hop is Hop.PASSED]
+    for read in (mapping, *passed, *(hop.node.assigned for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED))):
+        if read.op is Op.ATTR:
+            yield read.text
+        elif read.op is Op.ITEM and read.key.op is Op.CONST:
+            yield str(read.key.value)
 
 
 def _spellings(trail: Trail | None) -> Iterator[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import importlib.util
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +24,10 @@ MAX_HOLDERS = 3
 MAX_DEFINITIONS = 150
 #: Imports that pass one name on.
 _MAX_FORWARDS = 12
+#: A package that fills its namespace at run time, and the most submodules in which its names are then sought.
+_EXPORTS_LATE = re.compile(r"^def __getattr__\(|\bglobals\(\)(?:\[|\.update\()", re.MULTILINE)
+_MAX_SUBMODULES = 60
+_DEFINITION = re.compile(rb"^(?:(?:class|def) (\w+)|(\w+) = )", re.MULTILINE)
 #: What an object holds, of its own or of its maker's, is for the engine to say.
 _MAY_HOLD_ANYTHING = Trait.IS_CLASS | Trait.LEAKS_LOCAL
 
@@ -54,7 +60,11 @@ class Selection:
         # Workers that start afresh and take any function, as joblib's do, ask nothing of a library's caller.
         demanding = (b for b in registry.boundaries if (b.method, b.serializer) != ("fresh", "cloudpickle"))
         self._starters = {name for boundary in demanding for name in boundary.of or boundary.call}
+        self._callbacks = {name for callback in registry.callbacks for name in callback.call}
         self._taken: dict[Name, set[str]] = {}
+        self._homes = functools.cache(self._find_homes)
+        #: By package, imports that stand for what it exports at run time.
+        self._late_exports: dict[str, set[str]] = {}
         #: By module, the definitions to keep.
         self._chosen: dict[str, set[str]] = {}
 
@@ -76,7 +86,8 @@ class Selection:
         if location is None or location.file is None:
             return None
         read = self._module(module) if module in self._chosen else None
-        return location.file, read[1].excerpt(read[0], self._chosen[module]) if read else ""
+        text = read[1].excerpt(read[0], self._chosen[module]) if read else ""
+        return location.file, text + "".join(sorted(self._late_exports.get(module, ())))
 
     def _wanted(self, root: Name) -> set[Name]:
         users = self._walk(root, "uses", MAX_STEPS)
@@ -158,7 +169,7 @@ class Selection:
     def _resolve(self, dotted: str, through: set[str], forwards: int = 0) -> list[Name | str]:
         """The installed definitions that a name stands for, or its name in a package that is not read."""
         package, _, rest = dotted.partition(".")
-        if package not in self._readable:
+        if package not in self._readable or dotted in self._callbacks:
             return [dotted]
         return self._within(package, rest, through, forwards) if forwards < _MAX_FORWARDS else []
 
@@ -187,9 +198,23 @@ class Selection:
             source = self._absolute(module, star)
             if source.partition(".")[0] in self._readable and self._may_define(source, name):
                 found = found or self._resolve(f"{source}.{dotted}", through, forwards + 1)
+        if not (found or is_submodule or name in known.imports) and (home := self._homes(module).get(name)):
+            self._late_exports.setdefault(module, set()).add(f"\nfrom .{home} import {name}")
+            found = self._within(f"{module}.{home}", dotted, through, forwards)
         if found:
             through.add(module)
         return found
+
+    def _find_homes(self, package: str) -> dict[str, str]:
+        """For a package that exports at run time, the one submodule that defines each name."""
+        read, installation = self._module(package), self._installation
+        names = installation.submodules(package) if read and _EXPORTS_LATE.search(read[0]) else []
+        homes: dict[str, set[str]] = {}
+        for name in names if len(names) <= _MAX_SUBMODULES else ():
+            location = installation.locate(f"{package}.{name}")
+            for defined in _DEFINITION.findall(installation.read(location.file) if location and location.file else b""):
+                homes.setdefault(b"".join(defined).decode(), set()).add(name)
+        return {defined: found.pop() for defined, found in homes.items() if len(found) == 1}
 
     def _may_define(self, module: str, name: str) -> bool:
         read = self._module(module)

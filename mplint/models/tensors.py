@@ -165,13 +165,11 @@ class Tensors:
     def device_of(self, call: Call) -> Argument | None:
         """The device that a call of `.to`, `.cuda` or anything with `device=` names."""
         callee = call.site.callee
-        return self._device(call, callee.text if callee.op is Op.ATTR else "")
+        return _device_argument(call, callee.text if callee.op is Op.ATTR else "")
 
     def _device(self, call: Call, method: str) -> Argument | None:
-        if method == "cuda":
-            return Argument("", call.site, call.frame)
-        named = [a for a in call.arguments if a.keyword == "device" or (method == "to" and not a.keyword)]
-        return named[0] if named and self.may_be_cuda(named[0]) else None
+        device = _device_argument(call, method)
+        return device if self.may_be_cuda(device) else None
 
     def _output(self, call: Call, grad: str, module: Value | None) -> Values:
         return through({Tensor(call.site, grad, None, module): None}, Hop.COMPUTED, call.site, call.frame)
@@ -188,6 +186,12 @@ class Tensors:
     def _flag(self, call: Call, keyword: str) -> object:
         values = [v for a in call.arguments if a.keyword == keyword for v in self._flow.given(a)]
         return values[0].value if len(values) == 1 and isinstance(values[0], Constant) else None
+
+
+def _device_argument(call: Call, method: str) -> Argument | None:
+    if method == "cuda":
+        return Argument("", call.site, call.frame)
+    return next((a for a in call.arguments if a.keyword == "device" or (method == "to" and not a.keyword)), None)
 
 
 def _tensors(values: Values) -> Values:

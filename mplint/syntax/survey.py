@@ -213,6 +213,9 @@ class _Walk:
             callee = getattr(node.func, "id", "")
             if callee in ("getattr", "setattr") and node.args and _dotted(node.args[0]) == "sys":
                 self.traits |= Trait.HOOKS_CONSOLE
+            elif getattr(node.func, "attr", "") == "__init__":  # a base class stores what it is given
+                for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+                    self.keep(argument)
         elif type(node) is ast.arg:
             self._variables.add(node.arg)
         elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:

@@ -46,6 +46,8 @@ class WorkerSetting:
     span: Span
     key: str
     count: int
+    #: The key of the mapping that holds it.
+    section: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +93,10 @@ class ConfigFiles:
     def worker_settings(self) -> tuple[WorkerSetting, ...]:
         found: dict[Span, WorkerSetting] = {}
         for source, document in self._mentioning(_WORKER_WORD):
-            for key, node in _worker_counts(document):
+            for section, key, node in _worker_counts(document):
                 if type(node.value) is int:
                     span = source.span_of(node.start, node.end)
-                    found.setdefault(span, WorkerSetting(span, key, node.value))
+                    found.setdefault(span, WorkerSetting(span, key, node.value, section))
         return tuple(found[span] for span in sorted(found))
 
     @functools.cached_property
@@ -116,7 +118,7 @@ def _snake_case(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key.lstrip("-")).lower()
 
 
-def _worker_counts(document: Node) -> Iterator[tuple[str, Node]]:
+def _worker_counts(document: Node) -> Iterator[tuple[str, str, Node]]:
     for keys, mapping in mappings(document):
         entries = mapping.entries or {}
         for key, node in entries.items():
@@ -132,7 +134,7 @@ def _worker_counts(document: Node) -> Iterator[tuple[str, Node]]:
                     or any(map(_LOADER_SECTION.fullmatch, sections[-1:]))
                 )
             ):
-                yield key, _interpolated(node, document)
+                yield "".join(keys[-1:]), key, _interpolated(node, document)
 
 
 def _interpolated(node: Node, document: Node) -> Node:

@@ -51,6 +51,12 @@ class Installation:
             self._locations[module] = self._locate(module)
         return self._locations[module]
 
+    def submodules(self, package: str) -> list[str]:
+        """Those that are single files."""
+        location = self.locate(package)
+        entries = {entry for folder in (location.folders if location else ()) for entry in self._listing(folder)}
+        return sorted(entry[:-3] for entry in entries if entry.endswith(".py") and not entry.startswith("__"))
+
     def read(self, path: Path) -> bytes:
         """Empty if it cannot be read, which `problems` then records."""
         self.consulted[str(path)] = stamp(str(path))

@@ -300,7 +300,10 @@ def test_cached_results_follow_the_environment(install, write, found, cli):
         (lambda site: (site / "kit/running.py").write_bytes(b"\xff"), "not valid utf-8"),
         (lambda site: (site / "kit").rename(site / "~it"), "`kit` is recorded as installed, but its files are gone"),
         (lambda site: site.rename(site.with_name("gone")), "has no site-packages"),
-        (lambda site: (site.parents[2] / "bin/python").unlink(), "(VIRTUAL_ENV) is not a Python environment"),
+        (
+            lambda site: [(site.parents[2] / name).unlink() for name in ("bin/python", "pyvenv.cfg")],
+            "(VIRTUAL_ENV) is not a Python environment",
+        ),
     ],
 )
 def test_a_broken_environment_warns_and_keeps_the_other_findings(install, write, cli, script, damage, warning):
@@ -317,3 +320,41 @@ def test_an_environment_that_is_named_must_exist(write, cli):
     run = cli("--python", "nowhere/bin/python")
     assert run.status == 2
     assert "does not exist" in run.err
+
+
+def test_an_environment_that_has_lost_its_interpreter_is_read(install, write, found, tmp_path):
+    install()
+    (tmp_path / "env/bin/python").unlink()
+    write({"a.py": SENDS_LAMBDA})
+    assert found() == ["a.py:4:15 MP102"]
+
+
+@pytest.mark.parametrize(
+    ("package", "expected"),
+    [
+        ("for name in names():\n    globals()[name] = load(name)\n", ["a.py:5:13 MP102"]),
+        ("def __getattr__(name):\n    return load(name)\n", ["a.py:5:13 MP102"]),
+        ("from vendor import Scale\ndef __getattr__(name):\n    return load(name)\n", []),
+        ("", []),
+    ],
+)
+def test_a_package_that_exports_its_modules_names_at_run_time(install, write, found, package, expected):
+    install({**LIBRARY, "kit/__init__.py": package})
+    write({"a.py": HOLDS_SCALE})
+    assert found() == expected
+
+
+@pytest.mark.parametrize(("given", "expected"), [("Scale(factor)", ["a.py:5:13 MP102"]), ("factor", [])])
+def test_a_librarys_object_holds_what_it_gives_its_base_class(install, write, found, given, expected):
+    staged = f"""\
+        from .scaling import Scale
+        class Stage:
+            def __init__(self, step):
+                self.step = step
+        class Scaled(Stage):
+            def __init__(self, factor):
+                super().__init__({given})
+        """
+    install({**LIBRARY, "kit/__init__.py": staged})
+    write({"a.py": HOLDS_SCALE.replace("Scale", "Scaled")})
+    assert found() == expected

@@ -16,9 +16,16 @@ import warnings
 
 EMPTY_ZIP = b"PK\5\6" + bytes(18)
 LINEAR = "torch.nn.Linear(1, 1)"
+BUCKETS = "'s3', 'eu-west-1', aws_access_key_id='none', aws_secret_access_key='none'"
+GENOME = "pathlib.Path('genome.fa').write_text('>a\\nAC\\n') and 'genome.fa'"
+WORDS = "pathlib.Path('rows').write_text('__label__a b') and fasttext.train_supervised('rows', thread=1, verbose=0)"
 #: The arguments of a name's call. A name that is in neither table is called with none.
 ARGUMENTS = {
     "ast.walk": "ast.parse('1')",
+    "av.open": "'clip.avi', 'w'",
+    "boto3.Session": "'none', 'none'",
+    "boto3.client": BUCKETS,
+    "boto3.resource": BUCKETS,
     "builtins.memoryview": "b'a'",
     "builtins.open": "'text'",
     "bz2.BZ2File": "'packed', 'w'",
@@ -34,7 +41,9 @@ ARGUMENTS = {
     "ctypes.cdll.LoadLibrary": "None",
     "ctypes.pointer": "ctypes.c_int()",
     "cv2.KeyPoint": "0, 0, 1",
+    "flask.Flask": "'app'",
     "glob.iglob": "'*'",
+    "grpc.insecure_channel": "'unix:no-server'",
     "gzip.GzipFile": "'packed', 'w'",
     "gzip.open": "'packed', 'w'",
     "h5py.File": "'data.h5', 'w'",
@@ -63,18 +72,29 @@ ARGUMENTS = {
     "netCDF4.Dataset": "'data.nc', 'w'",
     "numpy.frompyfunc": "abs, 1, 1",
     "numpy.nditer": "numpy.ones(1)",
+    "onnxruntime.InferenceSession": "resolve('onnxruntime.datasets').get_example('mul_1.onnx')",
+    "openai.AsyncOpenAI": "api_key='none'",
+    "openai.OpenAI": "api_key='none'",
     "os.fdopen": "os.open('text', os.O_RDONLY)",
     "os.popen": "'true'",
     "os.walk": "'.'",
+    "pandas.HDFStore": "'store.h5'",
+    "plyvel.DB": "'level', create_if_missing=True",
+    "pyBigWig.open": "'signal.bw', 'w'",
     "pyarrow.memory_map": "'text'",
     "pyarrow.parquet.ParquetWriter": "'out.parquet', pyarrow.schema([])",
+    "pyfaidx.Fasta": GENOME,
+    "pygame.Surface": "(1, 1)",
     "pymongo.MongoClient": "connect=False",
     "pysam.AlignmentFile": "'reads.bam', 'wb', header={'HD': {'VN': '1.0'}}",
+    "pysam.FastaFile": GENOME,
     "rasterio.open": "'image.tif', 'w', 'GTiff', 1, 1, 1, dtype='uint8'",
     "re.finditer": "'a', 'a'",
     "re.fullmatch": "'a', 'a'",
     "re.match": "'a', 'a'",
     "re.search": "'a', 'a'",
+    "redis.Redis": "unix_socket_path='no-server'",
+    "redis.StrictRedis": "unix_socket_path='no-server'",
     "socket.create_connection": "(server := socket.create_server(('127.0.0.1', 0))).getsockname()",
     "socket.create_server": "('127.0.0.1', 0)",
     "soundfile.SoundFile": "'sound.wav', 'w', 8000, 1",
@@ -87,6 +107,7 @@ ARGUMENTS = {
     "tables.open_file": "'tables.h5', 'w'",
     "tarfile.TarFile": "'out.tar', 'w'",
     "tarfile.open": "'out.tar', 'w'",
+    "tensorboardX.SummaryWriter": "'runs'",
     "threading.Barrier": "1",
     "threading.Timer": "1, print",
     "torch.jit.script": LINEAR,
@@ -101,7 +122,10 @@ ARGUMENTS = {
     "tqdm.trange": "1",
     "types.MappingProxyType": "{}",
     "weakref.ref": "pathlib.Path",
+    "werkzeug.serving.make_server": "'127.0.0.1', 0, None",
+    "wsgiref.simple_server.make_server": "'127.0.0.1', 0, None",
     "xml.etree.ElementTree.iterparse": "io.StringIO('<a/>')",
+    "xmlrpc.server.SimpleXMLRPCServer": "('127.0.0.1', 0), bind_and_activate=False",
 }
 EXPRESSIONS = {
     "archive in memory": "zipfile.ZipFile(io.BytesIO(EMPTY_ZIP))",
@@ -112,6 +136,18 @@ EXPRESSIONS = {
     "asyncio.get_event_loop": "asyncio.set_event_loop(asyncio.new_event_loop()) or asyncio.get_event_loop()",
     "asyncio.get_running_loop": "asyncio.new_event_loop().run_until_complete(running_loop())",
     "reader of chunks": "pandas.read_csv('text', chunksize=2)",
+    "decord.VideoReader": "[video := cv2.VideoWriter('in.avi', cv2.VideoWriter_fourcc(*'MJPG'), 1, (16, 16)),"
+    " video.write(numpy.zeros((16, 16, 3), 'uint8')), video.release()] and decord.VideoReader('in.avi')",
+    "fasttext.load_model": f"({WORDS}).save_model('words.bin') or fasttext.load_model('words.bin')",
+    "fasttext.train_supervised": WORDS,
+    "openslide.OpenSlide": "rasterio.open('slide.tif', 'w', 'GTiff', 16, 16, 3, dtype='uint8', tiled=True).close()"
+    " or openslide.OpenSlide('slide.tif')",
+    "tkinter.Tk": "tkinter.Tcl()",
+    "zmq.Socket": "zmq.Context().socket(zmq.PUSH)",
+    **{
+        name: f"(app := PySide6.QtWidgets.QApplication(['', '-platform', 'offscreen'])) and {name}()"
+        for name in ("PySide6.QtWidgets.QWidget", "PySide6.QtWidgets.QMainWindow", "PySide6.QtWidgets.QDialog")
+    },
     "dict view": "{}.keys()",
     "h5py.Dataset": "h5py.File('part.h5', 'w').create_dataset('x', data=[1])",
     "hashlib.blake2?": "hashlib.blake2b()",
@@ -170,11 +206,12 @@ def serializers():
     }
 
 
-def refusals(name, tried):
+def refusals(name, tried, copies):
+    """The copies outlive the call: finalising one of a client can wait for a lock for ever."""
     value = eval(
         expression_for(name), {}, Modules(resolve=pkgutil.resolve_name, running_loop=running_loop, EMPTY_ZIP=EMPTY_ZIP)
     )
-    refused, copies = [], []
+    refused = []
     for serializer, (dumps, loads) in tried.items():
         try:
             copies.append(loads(dumps(value)))
@@ -185,9 +222,10 @@ def refusals(name, tried):
 
 def main(names):
     warnings.simplefilter("ignore")
+    os.environ.update(AWS_EC2_METADATA_DISABLED="true", PYGAME_HIDE_SUPPORT_PROMPT="1")
     with open("text", "w") as text:
         text.write("text")
-    tried = serializers()
+    tried, copies = serializers(), []
     for name in names:
         try:
             import_for(name)
@@ -202,7 +240,7 @@ def main(names):
         os.setpgid(0, 0)
         signal.alarm(60)
         try:
-            print(json.dumps([name, refusals(name, tried)]), flush=True)
+            print(json.dumps([name, refusals(name, tried, copies)]), flush=True)
         except ModuleNotFoundError as error:
             print(json.dumps([name, f"not installed: {error}"]), flush=True)
         except Exception as error:

@@ -47,7 +47,8 @@ def test_every_row_agrees_with_the_serializers(refusals):
     found = {name: refusals.get(name, "crashed") for name in ROWS.keys() - UNSAMPLED}
     tried = {name: result for name, result in found.items() if not str(result).startswith("not installed")}
     assert {name: result for name, result in tried.items() if set(result) != expected(name)} == {}
-    assert {name for name in found if name.partition(".")[0] in sys.stdlib_module_names} <= tried.keys()
+    always_there = sys.stdlib_module_names - {"tkinter"}
+    assert {name for name in found if name.partition(".")[0] in always_there} <= tried.keys()
 
 
 def test_only_real_rows_are_excused():
