@@ -16,6 +16,7 @@ from mplint.fixes.editing.draft import Job
 from mplint.fixes.editing.line_length import declared_length
 from mplint.fixes.editing.rewrite import DeclinedError, Replacement, Rewrite, merged
 from mplint.fixes.editing.text import Text
+from mplint.fixes.editing.wrapping import fitted
 from mplint.fixes.evidence.code import Code
 from mplint.fixes.evidence.files import NotShownError
 from mplint.syntax.stack import with_deep_stack
@@ -41,8 +42,14 @@ def propose(project: Project, findings: Sequence[Finding]) -> list[tuple[Finding
     return with_deep_stack(lambda: list(map(_propose, jobs)))
 
 
-def edits_of(project: Project, path: Path, replacements: Sequence[Replacement]) -> tuple[Edit, ...]:
-    return tuple(map(Text(project.source(path)).edit, merged(replacements)))
+def edits_of(
+    project: Project, path: Path, replacements: Sequence[Replacement], document: Document | None = None
+) -> tuple[Edit, ...]:
+    source = project.source(path)
+    if path in project.listing.code and not source.is_notebook:
+        document = document or Document(source, declared_length(project))
+        return tuple(map(document.places.edit, fitted(document, replacements)))
+    return tuple(map(Text(source).edit, merged(replacements)))
 
 
 def _propose(job: Job) -> tuple[Finding, Rewrite | None]:
@@ -52,7 +59,8 @@ def _propose(job: Job) -> tuple[Finding, Rewrite | None]:
     module, function = CODEMODS[finding.code].rsplit(".", 1)
     try:
         rewrite = getattr(importlib.import_module(f"mplint.fixes.{module}"), function)(job)
-        edits = edits_of(job.project, rewrite.path, rewrite.replacements)
+        document = job.open(rewrite.path) if rewrite.path in job.project.listing.code else None
+        edits = edits_of(job.project, rewrite.path, rewrite.replacements, document)
     except (DeclinedError, NotShownError) as refusal:
         return replace(finding, fix=None, no_fix_reason=str(refusal)), None
     except (MemoryError, RecursionError) as error:

@@ -24,8 +24,8 @@ class Document:
         self.places = Text(source)
         self.text = self.places.text
         self.line_length = line_length or usual_length(self.text)
-        self._lines = layout.logical_lines(self.text)
-        groups = layout.group_statements(self.text, self._lines)
+        self.lines = layout.logical_lines(self.text)
+        groups = layout.group_statements(self.text, self.lines)
         floors = [0, *(group[-1].end for group in groups)]
         self.statements = [Statement(self.text, group, floor) for group, floor in zip(groups, floors, strict=False)]
         self._new_names: set[str] = set()
@@ -39,7 +39,14 @@ class Document:
 
     @functools.cached_property
     def indent_unit(self) -> str:
-        return next((line.indent for line in self._lines if line.indent), "    ")
+        return next((line.indent for line in self.lines if line.indent), "    ")
+
+    @functools.cached_property
+    def aligns_with_brackets(self) -> bool:
+        """Whether most calls go on below their first argument, rather than break after the bracket."""
+        first_rows = (self.code[line.start : line.end].partition("\n") for line in self.lines)
+        ends = [row.rstrip()[-1:] for row, _, rest in first_rows if rest and "(" in row]
+        return self.indent_unit != "\t" and ends.count(",") > ends.count("(")
 
     @property
     def is_script(self) -> bool:

@@ -192,21 +192,13 @@ class Draft:
             self._replacements += blank_rows(start, 2 - layout.blank_rows_before(text, start))
         self.insert(start, "".join(f"{definition}\n\n" for definition in definitions), Order.DEFINITION)
 
-    def call(self, function: str, arguments: Sequence[str], indent: str, used: int) -> str:
-        """A call or signature for a row that has `used` other columns; wrapped if it would be too long."""
-        flat, limit = ", ".join(arguments), self.document.line_length
-        if used + len(function) + len(flat) + 2 <= limit or len(arguments) < 2:
-            return f"{function}({flat})"
-        inner = indent + self.document.indent_unit
-        if len(inner) + len(flat) <= limit:
-            return f"{function}(\n{inner}{flat}\n{indent})"
-        return f"{function}(\n{''.join(f'{inner}{item},{chr(10)}' for item in arguments)}{indent})"
-
     def define_once(self, names: Sequence[str], write: Callable[[str], str]) -> str:
         """Add the definition that `write` gives for a name, unless the file has it or gets it; return that name."""
         document, key = self.document, write("_")
         above = [item for item in document.statements if item.keyword == "def" and item.start < self.statement.start]
-        for item in (item for item in above if document.text[item.start : item.end] == write(item.defined_name)):
+        for item in (
+            item for item in above if layout.is_same(document.text[item.start : item.end], write(item.defined_name))
+        ):
             if len(document.binders(item.defined_name)) == 1 and item.defined_name not in self.statement.local_names:
                 return item.defined_name
         name, first = document.new_definitions.get(key, ("", self.statement))
@@ -215,28 +207,16 @@ class Draft:
         self.define_above([write(name)], first)
         return name
 
-    def add_arguments(self, call: cst.Call, texts: Sequence[str]) -> None:
-        """Append keyword arguments. A call on one row is wrapped if it gets too long."""
-        source, statement = self.document.text, self.statement
-        opening, end = source.index("(", statement.range(call.func)[1]), statement.range(call, parentheses=False)[1]
-        if "\n" in source[opening:end]:
-            for text in texts:
-                self.add_argument(call, text)
-            return
-        given = [self.render(statement.range(item)[0], statement.range(item.value)[1]) for item in call.args]
-        used = opening - layout.row_start(source, opening) + layout.row_end(source, end) - end - 1
-        self.replace_range(opening, end, self.call("", [*given, *texts], layout.indent_at(source, opening), used))
-
-    def add_argument(self, call: cst.Call, text: str) -> None:
-        """Append a keyword argument, on a row of its own if the others have one each."""
+    def add_arguments(self, call: cst.Call, *texts: str) -> None:
+        """Append keyword arguments, on rows of their own if the others have one each."""
         if not call.args:
-            self.insert(self.statement.range(call, parentheses=False)[1] - 1, text)
+            self.insert(self.statement.range(call, parentheses=False)[1] - 1, ", ".join(texts))
             return
         last, source = call.args[-1], self.document.text
         start, end = self.statement.range(last)[0], self.statement.range(last.value)[1]
         own_row = not source[layout.row_start(source, start) : start].strip()
         separator = "\n" + layout.indent_at(source, start) if own_row else " "
-        rest_of_row = source[end : layout.row_end(source, end)]
+        text, rest_of_row = f",{separator}".join(texts), source[end : layout.row_end(source, end)]
         if own_row and re.fullmatch(r",\s*(#.*)?\n", rest_of_row):
             self.insert(end + len(rest_of_row) - 1, f"{separator}{text},")
         else:

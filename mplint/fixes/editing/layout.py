@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-_STRING = (
+STRING = (
     r"""\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"""
     r"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 )
-_TOKEN = re.compile(rf"\#[^\n]*|{_STRING}|\\\n|[\n()\[\]{{}}]", re.DOTALL)
-_TEXT = re.compile(rf"\#[^\n]*|{_STRING}", re.DOTALL)
+_TOKEN = re.compile(rf"\#[^\n]*|{STRING}|\\\n|[\n()\[\]{{}}]", re.DOTALL)
+_TEXT = re.compile(rf"\#[^\n]*|{STRING}", re.DOTALL)
 _INDENT = re.compile(r"(?:[ \t]*\f)*([ \t]*)")
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
+_HANGING = re.compile(r".*[(\[{][ \t]*(?:#.*)?\n")
+_BREAK = re.compile(rf"({STRING})|,?\n[ \t]*(?=[)\]}}])|(?<=,)(\n)[ \t]*|\n[ \t]*", re.DOTALL)
 _FILE_HEADER = re.compile(r"#!|#.*coding[:=]")
 
 
@@ -126,6 +128,24 @@ def reindent(code: str, old: str, new: str, *, docstrings: bool = False) -> str:
             rows.append(feed + new + (rest[len(old) :] if rest.startswith(old) else rest.lstrip(" \t")))
         offset += len(row) + 1
     return "\n".join(rows)
+
+
+def moved(code: str, text: str, start: int, head: str) -> str:
+    """`code`, which stands at `start` in `text`, after `head` at no indentation. Aligned rows stay aligned."""
+    indent, column = indent_at(text, start), start - row_start(text, start)
+    if all(row.startswith(" " * (column + 1)) for row in code.split("\n")[1:]) and not _HANGING.match(code):
+        return reindent(" " * column + code, " " * column, " " * len(head)).replace(" " * len(head), head, 1)
+    return head + reindent(code, indent, "")
+
+
+def is_same(code: str, other: str) -> bool:
+    """Whether they differ only in how rows are broken inside brackets."""
+
+    def joined(text: str) -> list[str]:
+        lines = (text[line.start : line.end] for line in logical_lines(text))
+        return [_BREAK.sub(lambda found: found[1] or " " * bool(found[2]), line) for line in lines]
+
+    return joined(code) == joined(other)
 
 
 def without_text(code: str) -> str:

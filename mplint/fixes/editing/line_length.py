@@ -11,8 +11,9 @@ from mplint.workspace.tree import Project
 
 #: Black's and ruff's, for a project that uses one and sets none.
 _FORMATTERS_DEFAULT = 88
-_LONGEST_GUESS = 120
-_SHORTEST_GUESS = 79
+_COMMON = (79, _FORMATTERS_DEFAULT, 100, 120)
+#: A file whose lines are all shorter shows no limit.
+_TELLING = 70
 
 
 def declared_length(project: Project) -> int | None:
@@ -20,12 +21,9 @@ def declared_length(project: Project) -> int | None:
 
 
 def usual_length(text: str) -> int:
-    """For a project that declares none: that of the file's longest line, within reason."""
+    """For a project that declares none: the shortest common one that the file keeps to."""
     longest = max(map(len, text.split("\n")))
-    return min(
-        max(longest, _FORMATTERS_DEFAULT if longest > _SHORTEST_GUESS or longest < 70 else 0, _SHORTEST_GUESS),
-        _LONGEST_GUESS,
-    )
+    return _FORMATTERS_DEFAULT if longest < _TELLING else next((n for n in _COMMON if n >= longest), _COMMON[-1])
 
 
 def _declared(project: Project) -> Iterator[int]:

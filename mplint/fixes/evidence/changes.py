@@ -11,19 +11,26 @@ from mplint.fixes.evidence.code import View
 from mplint.fixes.evidence.files import (
     Comprehension,
     Definition,
+    Function,
     Variable,
+    ancestors,
     assigned_value,
     bindings,
     call_of,
+    defaults_of,
+    function_of,
     last_name,
     parent,
+    variables_of,
 )
 from mplint.fixes.evidence.library import Kind
-from mplint.fixes.evidence.uses import Use, follow
+from mplint.fixes.evidence.uses import Use, follow, receivers, type_of
 
 _IMMUTABLE_RESULTS = "str int float bool len round os.path.* os.getenv os.environ.get math.* pathlib.* re.compile"
 _CHANGED_BY_READING = "iter map filter zip enumerate reversed open itertools.* csv.*eader collections.defaultdict"
 _BLIND_TO_ORDER = frozenset({"sorted", "len", "set", "frozenset", "min", "max", "any", "all", "bool", "isinstance"})
+#: Methods that run without being named.
+_OPERATORS = frozenset({"__call__", "__getitem__", "__missing__", "__getattr__", "__next__", "__enter__"})
 _SET_METHODS = frozenset({"union", "intersection", "difference", "symmetric_difference", "copy"})
 
 
@@ -47,9 +54,45 @@ def changes_to(view: View, variable: Variable) -> list[Change]:
         return [Change(use.node, "") for use in follow(view, mentions, parts=True) if use.depth <= 0]
     found = changes(view, mentions)
     if all(isinstance(binder, Definition) for binder in binders):
-        # A library that is handed a function or a class calls it, and leaves it as it is.
-        return [change for change in found if change.field or last_name(change.node) in ("setattr", "")]
-    return found
+        # A library that is handed a function or a class calls it, and leaves it as it is. What a decorator makes of a
+        # function can have methods that change it, such as `register`.
+        is_function = any(isinstance(binder, Function) for binder in binders)
+        own = [call_of(parent(mention)) for mention in mentions if is_function and call_of(mention) is None]
+        found = [each for each in found if each.field or each.node in own or last_name(each.node) in ("setattr", "")]
+    return [*found, *(change for binder in binders for change in _hidden_changes(view, binder))]
+
+
+def _hidden_changes(view: View, binder: ast.AST) -> Iterator[Change]:
+    """Those made by the code of a class, function or object itself, without naming it."""
+    value = assigned_value(binder)
+    if isinstance(binder, ast.ClassDef):
+        yield from _changes_to_class(view, binder)
+    elif isinstance(binder, Function):
+        pairs = defaults_of(binder)
+        kept = (Variable(binder, name.arg) for name, default in pairs if not _is_immutable(view, default))
+        yield from (Change(node, "") for variable in kept for node, _ in changes(view, view.mentions(variable)))
+    for maker in view.code.definitions(value.func) if isinstance(value, ast.Call) else ():
+        if isinstance(maker, ast.ClassDef):
+            operators = (method for method in view.code.methods(maker) if method.name in _OPERATORS)
+            yield from changes(view, receivers(view, operators))
+        else:
+            yield from _changes_by_closures(view, maker)
+
+
+def _changes_to_class(view: View, cls: ast.ClassDef) -> Iterator[Change]:
+    """Through an instance: `self.table[key] = ...` or `type(self).count += 1`."""
+    for variable in (variable for each in view.code.lineage(cls)[0] for variable in variables_of(each)):
+        values = filter(None, map(assigned_value, bindings(variable)))
+        if not all(_is_immutable(view, value) for value in values):
+            yield from (Change(node, variable.name) for node, _ in changes(view, view.mentions(variable)))
+    types = (type_of(view, node) for node in receivers(view, view.code.methods(cls)))
+    yield from (change for change in changes(view, filter(None, types)) if change.field)
+
+
+def _changes_by_closures(view: View, maker: Function) -> Iterator[Change]:
+    for variable in variables_of(maker):
+        nodes = [*bindings(variable), *(node for node, _ in changes(view, view.mentions(variable)))]
+        yield from (Change(node, "") for node in nodes if maker in ancestors(node) and function_of(node) is not maker)
 
 
 def _changes_when_read(view: View, value: ast.AST | None) -> bool:

@@ -123,7 +123,19 @@ class Reach:
     def changes_to(self, variable: Variable) -> list[Change]:
         if variable not in self._changes:
             self._changes[variable] = changes_to(self.view, variable)
+            if any(map(self._caches_what_changes, bindings(variable))):
+                self._changes[variable] += (Change(mention, "") for mention in self.view.mentions(variable))
         return self._changes[variable]
+
+    def _caches_what_changes(self, function: ast.AST) -> bool:
+        """Whether a later call may give another result than the one that an earlier call has left in its cache."""
+        if not isinstance(function, Function) or not decorated_with(function, "cache", "lru_cache"):
+            return False
+        effects = self.of(functions=[function])
+        read = (each for each in effects.reads if isinstance(each, Variable) and function not in bindings(each))
+        return bool(effects.of_kind(Kind.VARIES, Kind.DRAWS)) or any(
+            len(bindings(each)) > 1 or self.changes_to(each) for each in read
+        )
 
     def ordered_sets(self, made: Iterable[ast.AST]) -> Iterator[ast.AST]:
         return (place for each in dict.fromkeys(made) for place in order_shows_at(self.view, each))

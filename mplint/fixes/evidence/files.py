@@ -82,10 +82,21 @@ def bindings(variable: Variable) -> list[ast.AST]:
     return [node for node in binders if variable_of(node, variable.name) == variable]
 
 
-def reads(variable: Variable) -> list[ast.Name]:
-    """Those in the variable's own file."""
-    names = file_of(variable.scope).names.get(variable.name, ())
-    return [node for node in names if variable_of(node, variable.name) == variable]
+def variables_of(scope: ast.AST) -> list[Variable]:
+    return [Variable(scope, name) for name in file_of(scope).binders if (scope, name) in file_of(scope).bound]
+
+
+def positional(function: Function) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args]
+
+
+def defaults_of(function: Function) -> list[tuple[ast.arg, ast.expr]]:
+    signature = function.args
+    pairs = [
+        *zip(reversed(positional(function)), reversed(signature.defaults), strict=False),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    ]
+    return [(name, default) for name, default in pairs if default]
 
 
 def assigned_value(target: ast.AST) -> ast.expr | None:

@@ -85,7 +85,7 @@ _FUNCTIONS = {
         struct.* textwrap.* threading.*Lock threading.local time.sleep time.strptime types.* typing*.* unicodedata.*
         urllib.parse.* zlib.* os.path.* os.getenv os.environ.get os.environ.copy os.getcwd os.fspath os.cpu_count
         os.sched_getaffinity sys.platform.* sys.argv.* sys.get* *multiprocess*.cpu_count *multiprocess*.freeze_support
-        logging.Formatter logging.StreamHandler logging.NullHandler
+        csv.writer csv.DictWriter logging.Formatter logging.StreamHandler logging.NullHandler
         numpy.[!r]* numpy.r[!a]* numpy.ravel numpy.radians pandas.DataFrame pandas.Series easydict.* attr*.*
         torch.device torch.cuda.is_available torch.cuda.device_count torch.backends.mps.is_available torch.tensor
         torch.as_tensor torch.from_numpy torch.zeros* torch.ones* torch.full* torch.arange torch.linspace torch.eye
@@ -126,6 +126,8 @@ _READ_ONLY = """
     parse_args parse_known_args print_help open close exists is_file is_dir glob rglob iterdir stat read_text read_bytes
     write_text write_bytes mkdir unlink touch to_csv to_json
     debug info warn warning error critical exception log"""
+#: They run a module that no import statement names.
+LOADS_CODE = "__import__ exec importlib.import_module importlib.reload importlib.util.module_from_spec runpy.*"
 #: Functions that change their first argument.
 _CHANGING = "setattr delattr next *.shuffle heapq.heap* bisect.insort* numpy.copyto numpy.put* numpy.fill_* torch.*_"
 #: Settings that a spawned process takes over from its parent, by the calls and attributes that touch them.

@@ -12,15 +12,12 @@ from mplint.fixes.evidence.files import (
     bindings,
     call_of,
     parent,
+    positional,
     scope_of,
     variable_of,
 )
 
 _MAX_HOPS = 4
-
-
-def positional(function: Function) -> list[ast.arg]:
-    return [*function.args.posonlyargs, *function.args.args]
 
 
 def calls_of(view: View, function: Function) -> list[ast.Call]:

@@ -17,14 +17,16 @@ from mplint.fixes.evidence.files import (
     assigned_value,
     bindings,
     call_of,
+    defaults_of,
     function_of,
     last_name,
     parent,
     place,
+    positional,
     scope_of,
     variable_of,
 )
-from mplint.fixes.evidence.origins import functions_behind, positional
+from mplint.fixes.evidence.origins import functions_behind
 
 _MAX_STEPS = 20_000
 _MAX_NESTING = 3
@@ -69,11 +71,28 @@ def follow(view: View, starts: Iterable[ast.AST], *, parts: bool = False, holder
 
 def instances(view: View, cls: ast.ClassDef) -> list[ast.AST]:
     """The expressions at which the class's instances first appear."""
-    made: list[ast.AST] = [call for reference in view.references(cls) if (call := call_of(reference))]
-    for method in view.code.methods(cls):
-        if not decorated_with(method, "staticmethod", "classmethod"):
-            made += (read for first in positional(method)[:1] for read in view.mentions(Variable(method, first.arg)))
-    return made
+    return [*filter(None, map(call_of, view.references(cls))), *receivers(view, view.code.methods(cls))]
+
+
+def receivers(view: View, methods: Iterable[Function]) -> list[ast.expr]:
+    """Each `self` in the methods."""
+    bound = (method for method in methods if not decorated_with(method, "staticmethod", "classmethod"))
+    variables = (Variable(method, first.arg) for method in bound for first in positional(method)[:1])
+    return [read for variable in variables for read in view.mentions(variable)]
+
+
+def type_of(view: View, node: ast.AST) -> ast.AST | None:
+    """The `type(node)` or `node.__class__` around it."""
+    user = parent(node)
+    is_call = isinstance(user, ast.Call) and view.code.library_name(user.func) == "type"
+    return user if is_call or getattr(user, "attr", "") == "__class__" else None
+
+
+def listing_of(view: View, node: ast.AST) -> ast.AST | None:
+    """The `vars(node)` or `node.__dict__` around it."""
+    user = parent(node)
+    is_call = isinstance(user, ast.Call) and view.code.library_name(user.func) == "vars"
+    return user if is_call or getattr(user, "attr", "") == "__dict__" else None
 
 
 class _Follower:
@@ -216,6 +235,16 @@ class _Follower:
                 if self._holders:
                     self._bind(owner, HOLDER, "")
                     self._go(instances(self._view, cls) if isinstance(cls, ast.ClassDef) else [], HOLDER, "")
+                elif not self._parts and isinstance(cls, ast.ClassDef):
+                    self._go(self._listings(cls), _wrapped(depth), field)
+
+    def _listings(self, cls: ast.ClassDef) -> list[ast.AST]:
+        """Where the attributes of its instances are taken as a dict."""
+        view = self._view
+        if not view.attributes("__dict__") and not any("vars" in file.names for file in view.mentioning("vars")):
+            return []
+        uses = follow(view, instances(view, cls), parts=True)
+        return [listing for use in uses if not use.depth and (listing := listing_of(view, use.node))]
 
     def _return(self, function: ast.AST, depth: int, field: str) -> None:
         if not isinstance(function, Function):
@@ -241,11 +270,8 @@ class _Follower:
     def _default(self, signature: ast.arguments, use: Use) -> None:
         function = parent(signature)
         assert isinstance(function, Function)
-        pairs = [
-            *zip(reversed(positional(function)), reversed(signature.defaults), strict=False),
-            *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
-        ]
-        self._enter(function, [name for name, default in pairs if default is use.node], use.depth, use.field)
+        names = [name for name, default in defaults_of(function) if default is use.node]
+        self._enter(function, names, use.depth, use.field)
 
     def _enter(self, function: Function, parameters: Iterable[ast.arg | None], depth: int, field: str) -> None:
         for parameter in filter(None, parameters):

@@ -7,7 +7,7 @@ import re
 
 from mplint.fixes.evidence import library
 from mplint.fixes.evidence.code import Code
-from mplint.fixes.evidence.files import File, evaluated
+from mplint.fixes.evidence.files import Definition, File, evaluated
 
 _SERVED = """
     flask.Flask fastapi.FastAPI starlette.*.Starlette quart.Quart sanic.Sanic falcon.App bottle.Bottle celery.Celery
@@ -19,7 +19,8 @@ _TEST_LIBRARIES = ("pytest", "unittest")
 def why_imported(code: Code, file: File) -> str:
     """The sign that something imports it by name, or ""."""
     path = file.path
-    is_test = any(name.startswith(("test", "Test")) for name in file.binders if name not in file.names)
+    defined = (node.name for node in file.tree.body if isinstance(node, Definition))
+    is_test = any(name.startswith(("test", "Test")) and name not in file.names for name in defined)
     if (library.matches(path.name, _TEST_FILES) and is_test) or any(name in file.names for name in _TEST_LIBRARIES):
         return "a test runner imports this module"
     callees = [node.func for node in evaluated(file.tree) if isinstance(node, ast.Call)]

@@ -64,6 +64,8 @@ class GuardPlan:
             self._allow_for(self._worker_reads(script.effects_of([definition])), quietly=not is_named)
         self._check_imports()
         self._keep_what_reads_best()
+        self._guard_late_imports()
+        self._check_late_loads()
 
     @property
     def importers_need(self) -> str:
@@ -227,6 +229,29 @@ class GuardPlan:
         for flaw in outward_flaws(script.reach.of(script.imported_statements)):
             self._note(f"each worker imports the project's modules again, and {flaw.text}" if flaw.is_certain else "")
 
+    def _guard_late_imports(self) -> None:
+        """An import amid the work, of names that only the work uses, stays amid it rather than split the guard."""
+        script, work = self._script, list[Step]()
+        guarded = [step for step in script.steps if step not in self.outside]
+        for step in script.steps[: guarded[-1].index]:
+            if step not in self.outside:
+                work.append(step)
+            elif step.is_import and not all(commutes(script, step, other) for other in work):
+                variables = [each for each in step.effects.writes if isinstance(each, Variable)]
+                uses = [script.reach.view.mentions(each) for each in variables]
+                if all(uses) and all(script.is_part_of(use, guarded) for each in uses for use in each):
+                    rest = self.outside - {step}
+                    if not script.late_load([step], rest) or not any(map(script.is_changed_anywhere, self._read)):
+                        self.outside = rest
+
+    def _check_late_loads(self) -> None:
+        """A plugin that only the parent loads does not register itself in the workers."""
+        script = self._script
+        guarded = [step for step in script.steps[: self._last_start + 1] if step not in self.outside]
+        if not self.risk and (load := script.late_load(guarded, self.outside)):
+            for what in filter(script.is_changed_anywhere, self._read):
+                self._note(f"workers miss any change to {_title(what)} by the module that {place(load)} loads")
+
     def _keep_what_reads_best(self) -> None:
         """Definitions, constants and settings stay where they are, if that is harmless, as does what saves a guard."""
         steps = self._script.steps
@@ -283,7 +308,6 @@ class GuardPlan:
         first = step.nodes[0]
         if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant):
             return not step.index
-        stands_alone = all(other in self.outside for other in self._closure(step.effects.reads, step.index))
         names = [each.name for each in step.effects.writes if isinstance(each, Variable)]
         is_constant = bool(names) and all(name.isupper() or name.startswith("__") for name in names)
         is_fixed = all(len(bindings(self._script.global_named(name))) == 1 for name in names)
@@ -291,7 +315,9 @@ class GuardPlan:
         is_logger = bool(step.effects.of_kind(Kind.GIVES_SETTINGS))
         is_early = all(other in self.outside for other in self._script.steps[: step.index])
         is_kept = (is_constant and is_fixed) or (is_early and (is_constant or is_logger or is_setting))
-        return stands_alone and is_kept and _is_light(step) and not step.effects.of_kind(Kind.SEEDS, Kind.DRAWS)
+        if not is_kept or not _is_light(step) or step.effects.of_kind(Kind.SEEDS, Kind.DRAWS):
+            return False
+        return self.outside.issuperset(self._closure(step.effects.reads, step.index))
 
 
 def _is_optional_import(step: Step) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import re
 
@@ -9,18 +10,18 @@ import libcst as cst
 
 from mplint.fixes.editing import layout
 from mplint.fixes.editing.draft import Draft, Job
-from mplint.fixes.editing.nodes import calls_in, last_name
+from mplint.fixes.editing.nodes import last_name
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
-from mplint.fixes.editing.scopes import descendants
-from mplint.fixes.editing.statement import Statement
+from mplint.fixes.evidence import files
+from mplint.fixes.evidence.files import Function, Variable, function_of
+from mplint.fixes.evidence.library import Kind
+from mplint.fixes.guarding.entry_points import why_imported
+from mplint.fixes.guarding.ordering import commutes
+from mplint.fixes.guarding.repeating import shown
+from mplint.fixes.guarding.script import Script, Step
 
-_MAKES_FOLDER = {"mkdir", "makedirs"}
-#: Calls that change only the disk, where a worker finds what the parent has done, or nothing at all.
-_ON_DISK = {
-    *_MAKES_FOLDER,
-    *("rmtree", "remove", "unlink", "open", "write", "exists", "isdir", "isfile", "is_dir", "is_file"),
-    *("join", "Path", "str", "format"),
-}
+#: Calls that change nothing in their process. A worker finds on the disk what the parent has done.
+_ON_DISK = (Kind.PURE, Kind.PRINTS, Kind.WRITES_FILES, Kind.MAKES_FOLDER, Kind.LOOKS, Kind.READS_FILE)
 _GIVES_TEXT = ("strftime", "isoformat", "mkdtemp", "token_hex", "str")
 
 
@@ -28,58 +29,66 @@ def fix(job: Job) -> Rewrite:
     draft, call = job.locate(cst.Call, whole=True)
     if job.hint("harm") == "renames":
         return _inherit_name(draft, call)
-    document, first = draft.document, draft.statement
-    if first.keyword in ("def", "class") or _is_needed_later(draft, first):
+    document, script = draft.document, Script(job.code, draft.document)
+    first, *later = script.steps[document.statements.index(draft.statement) :]
+    if _is_needed_later(draft, first):
         raise DeclinedError("the statement also sets a name, which workers may need")
-    later = document.statements[document.statements.index(first) + 1 :]
-    group = [first, *itertools.takewhile(lambda other: _only_makes_folders(draft, other), later)]
-    if not job.hint("is_direct") or not _only_touches_disk(first):
-        draft.risk("workers also skip whatever else the statement does")
-    if not job.hint("is_script") or re.fullmatch(r"test_.*|.*_test", document.path.stem):
-        draft.risk("programs that import this module no longer run the step")
+    group = [first, *itertools.takewhile(lambda step: _only_makes_folders(draft, script, step), later)]
     later = later[len(group) - 1 :]
-    between = list(itertools.takewhile(lambda other: not other.is_guard, later))
-    guard = next(iter(later[len(between) :]), None)
-    if guard and len(guard.lines) > 1 and all(_is_inert(other, group) for other in between):
-        code = layout.reindent(document.text[first.lead : group[-1].end], "", guard.lines[1].indent)
+    if not job.hint("is_direct") or not _only_touches_disk(script, first):
+        draft.risk("workers also skip whatever else the statement does")
+    if not job.hint("is_script") or why_imported(job.code, script.file):
+        draft.risk("programs that import this module no longer run the step")
+    for step in (step for step in later if not step.statement.is_guard and _sets_what_functions_read(script, step)):
+        for look in step.effects.of_kind(Kind.LOOKS, Kind.READS_FILE):
+            draft.risk(f"each worker runs {shown(look)} again, and finds the disk as it is by then")
+    between = list(itertools.takewhile(lambda step: not step.statement.is_guard, later))
+    guard = next((step.statement for step in later[len(between) :]), None)
+    can_pass = all(step.statement.keyword and commutes(script, step, moved) for step in between for moved in group)
+    lead, start, end = first.statement.lead, first.statement.start, group[-1].statement.end
+    if guard and len(guard.lines) > 1 and can_pass:
+        code = layout.reindent(document.text[lead:end], "", guard.lines[1].indent)
         draft.insert(layout.after_blank_rows(document.text, guard.lines[0].end), code)
-        is_spaced = layout.blank_rows_before(document.text, later[0].lead) > 0
-        start = layout.row_end(document.text, len(document.text[: first.lead].rstrip())) if is_spaced else first.lead
-        draft.replace_range(start, group[-1].end, "")
+        is_spaced = layout.blank_rows_before(document.text, later[0].statement.lead) > 0
+        draft.replace_range(
+            layout.row_end(document.text, len(document.text[:lead].rstrip())) if is_spaced else lead, end, ""
+        )
     else:
-        code = layout.reindent(document.text[first.start : group[-1].end], "", document.indent_unit)
-        draft.replace_range(first.start, group[-1].end, document.guard_line + code)
+        code = layout.reindent(document.text[start:end], "", document.indent_unit)
+        draft.replace_range(start, end, document.guard_line + code)
     return draft.finish("Run the step under the `__main__` guard")
 
 
-def _bound_names(statement: Statement) -> set[str]:
-    return {mention.node.value for mention in statement.names.mentions if mention.writes}
+def _bound_names(step: Step) -> list[str]:
+    return [each.name for each in step.effects.writes if isinstance(each, Variable)]
 
 
-def _is_needed_later(draft: Draft, statement: Statement) -> bool:
-    if any(isinstance(node, cst.Assign | cst.AnnAssign | cst.AugAssign) for node in descendants(statement.node)):
+def _is_needed_later(draft: Draft, step: Step) -> bool:
+    if step.statement.keyword or step.has(ast.Assign, ast.AnnAssign, ast.AugAssign):
         return True
-    return any(draft.document.mentioned_outside(name, statement) for name in _bound_names(statement))
+    return any(draft.document.mentioned_outside(name, step.statement) for name in _bound_names(step))
 
 
-def _only_touches_disk(statement: Statement) -> bool:
-    return all(last_name(call) in _ON_DISK for call in calls_in(statement.node))
+def _sets_what_functions_read(script: Script, step: Step) -> bool:
+    reads = (node for name in _bound_names(step) for node in script.file.names.get(name, ()))
+    return any(isinstance(function_of(node), Function) for node in reads)
 
 
-def _only_makes_folders(draft: Draft, statement: Statement) -> bool:
-    if statement.is_guard or statement.keyword in ("def", "class") or not _only_touches_disk(statement):
-        return False
-    makes = any(last_name(call) in _MAKES_FOLDER for call in calls_in(statement.node))
-    return makes and not _is_needed_later(draft, statement)
+def _only_touches_disk(script: Script, step: Step) -> bool:
+    effects = step.effects
+    others = (place for place in effects.reads if place not in effects.writes)
+    return (
+        all(kind in _ON_DISK for kind, _ in effects.calls)
+        and all(isinstance(place, Variable) for place in effects.writes)
+        and not effects.functions
+        and not any(script.touches(step, place) for place in others)
+    )
 
 
-def _is_inert(statement: Statement, moved: list[Statement]) -> bool:
-    """Whether the step can move past it: a definition that runs nothing, and binds no name that the step reads."""
-    node, names = statement.node, statement.names
-    if not isinstance(node, cst.FunctionDef | cst.ClassDef) or node.decorators:
-        return False
-    is_read = any(node.name.value == mention.node.value for each in moved for mention in each.names.mentions)
-    return not is_read and all(names.scope_of[call].is_in_function for call in calls_in(node))
+def _only_makes_folders(draft: Draft, script: Script, step: Step) -> bool:
+    makes = any(files.last_name(call) in ("mkdir", "makedirs") for _, call in step.effects.calls)
+    is_plain = makes and not step.statement.is_guard and not _is_needed_later(draft, step)
+    return is_plain and _only_touches_disk(script, step)
 
 
 def _inherit_name(draft: Draft, call: cst.Call) -> Rewrite:

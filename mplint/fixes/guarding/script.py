@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from mplint.fixes.editing.document import Document
 from mplint.fixes.editing.statement import Statement
 from mplint.fixes.evidence import library
-from mplint.fixes.evidence.changes import Change, changes
+from mplint.fixes.evidence.changes import Change, changes, changes_to
 from mplint.fixes.evidence.code import Code, View
 from mplint.fixes.evidence.effects import LIBRARY_DATA, Effects, Place, Reach, settings_of
 from mplint.fixes.evidence.files import (
@@ -92,6 +92,33 @@ class Script:
     def imported_statements(self) -> list[ast.stmt]:
         files = (self.code.file(path) for path in list(self.reach.view.paths) if path != self.file.path)
         return [node for file in files for node in file.tree.body if not is_main_guard(node)]
+
+    def late_load(self, steps: Iterable[Step], outside: Iterable[Step]) -> ast.AST | None:
+        """Where the steps may run a module of the project that those outside the guard do not import."""
+        code = self.code
+        aliases = [part for step in outside for part in step.parts if isinstance(part, ast.alias)]
+        loaded = {self.file.path}
+        for alias in aliases:  # grows
+            for file in (code.file(path) for path in code.imported_paths(alias) if path not in loaded):
+                loaded.add(file.path)
+                aliases += (each for each in file.imports if function_of(each) is file.tree)
+        for step in steps:
+            for node in (*step.parts, *(part for each in step.effects.functions for part in ast.walk(each))):
+                if isinstance(node, ast.Call) and library.matches(code.library_name(node.func), library.LOADS_CODE):
+                    return node
+                if isinstance(node, ast.alias) and not loaded.issuperset(code.imported_paths(node)):
+                    return node
+        return None
+
+    def is_part_of(self, node: ast.AST, steps: Iterable[Step]) -> bool:
+        """Whether one of the steps runs the node itself, outside any function."""
+        return function_of(node) is self.file.tree and any(top_of(node) in step.nodes for step in steps)
+
+    def is_changed_anywhere(self, place: Place) -> bool:
+        """Whether it is a global of another module, which some file of the project changes in place."""
+        if not isinstance(place, Variable) or place.scope is self.file.tree:
+            return False
+        return bool(changes_to(View(self.code, self.code.index.files(place.name)), place))
 
     def changes_to(self, place: Place, fields: Collection[str] = ("",)) -> list[ast.AST]:
         """The nodes that may change those attributes of the object in place."""

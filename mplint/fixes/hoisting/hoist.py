@@ -99,7 +99,7 @@ class _Hoist:
         """Equal lambdas share one definition. Returns the definitions that are still to be added."""
         root, draft = self._group.root, self._draft
         assert isinstance(root.node, cst.Lambda)
-        names = naming.candidates(draft, root.node, naming.lambda_stem(self._statement, root.node))
+        names = naming.lambda_names(draft, root.node)
         # A default is evaluated where the definition stands.
         if len(definitions) == 1 and not any(parameter.default for parameter in parameters(root.node)):
             self._names[root] = draft.define_once(names, lambda name: definitions[0].replace(_UNNAMED, name, 1))
@@ -276,11 +276,7 @@ class _Hoist:
         name, expression = member.variable.name if member.variable else "", self._names[member]
         start, end = statement.range(site.node)
         if values or member.wraps:
-            row = layout.row_start(text, start)
-            used = start - row + (layout.row_end(text, end) - end if site.is_inline else len(name) + 3)
-            expression = draft.call(
-                draft.spell("functools", "partial"), [expression, *values], layout.indent_at(text, start), used
-            )
+            expression = f"{draft.spell('functools', 'partial')}({', '.join([expression, *values])})"
         is_observed = self._uses[member].name_is_read and (values or name != self._names[member])
         if site.is_inline:
             if is_observed and values:

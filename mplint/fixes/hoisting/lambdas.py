@@ -11,6 +11,7 @@ from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.nodes import assignment, dotted, is_constant, last_name, only_small
 from mplint.fixes.editing.rewrite import Rewrite
 from mplint.fixes.editing.scopes import parameters
+from mplint.fixes.evidence import files
 from mplint.fixes.hoisting import signatures
 from mplint.fixes.hoisting.closures import Group
 from mplint.fixes.hoisting.hazards import check_captures, check_notebook, check_partial_can_stand_in
@@ -28,6 +29,7 @@ _EMPTY = {
     "''": "str",
 }
 _EMPTY |= {f"{name}()": name for name in ("list", "dict", "set")}
+_MODULES_OF_FUNCTIONS = ("torch", "numpy", "math", "json", "os.path", "PIL.Image")
 
 
 def fix(job: Job) -> Rewrite:
@@ -92,26 +94,38 @@ def _only_passes_on(job: Job, draft: Draft, call: cst.Call, names: list[str]) ->
     if len(call.args) > len(names) or not isinstance(statement.parent(statement.parent(call)), cst.Arg | cst.Element):
         return False
     syntax = job.syntax_at(ast.Call, statement.range(call, parentheses=False)[0])
-    package, _, name = job.code.library_name(syntax.func).partition(".")
-    is_function = package in ("torch", "numpy", "math") and name.isidentifier() and name.islower()
+    module, _, name = job.code.library_name(syntax.func).rpartition(".")
+    is_function = module in _MODULES_OF_FUNCTIONS and name.islower()
     return is_function and statement.names.within(call.func)[0].variable.is_global
 
 
 def _as_partial(job: Job, draft: Draft, node: cst.Lambda, names: list[str], uses: FunctionUses) -> str:
-    """`lambda x: f(a, x, k=b)` is `partial(f, a, k=b)` if `f`, `a` and `b` do not change."""
+    """`lambda x: f(a, x, b, k=c)` is `partial(f, a, y=b, k=c)` if `f` and those values do not change."""
     statement, document, call = draft.statement, draft.document, node.body
     assert isinstance(call, cst.Call)
     positional = [item for item in call.args if not item.keyword]
-    fixed = positional[: len(positional) - len(names)]
-    if any(item.star for item in call.args) or [dotted(item.value) for item in positional[len(fixed) :]] != names:
+    given = [dotted(item.value) for item in positional]
+    first = given.index(names[0]) if names and names[0] in given else len(given)
+    last = first + len(names)
+    if any(item.star for item in call.args) or given[first:last] != names:
         return ""
-    bound = [*fixed, *(item for item in call.args if item.keyword)]
+    function = _plain_function(job, draft, call)
+    keywords = [each.arg for each in function.args.args] if function and not function.args.posonlyargs else []
+    if len(keywords) < len(given) and last < len(given):
+        return ""
+    #: Each value that is bound, with its keyword.
+    bound = [
+        *(("", item.value) for item in positional[:first]),
+        *((name, item.value) for name, item in zip(keywords[last:], positional[last:], strict=False)),
+        *((item.keyword.value, item.value) for item in call.args if item.keyword),
+    ]
     group, timing = Group(draft, node), timing_for(job, draft)
     if len(group.members) > 1 or group.root.imports or not bound or not group.is_movable(call.func):
         return ""
-    if not _is_importable(draft, call.func) or not isinstance(statement.parent(node), cst.Arg):
+    is_importable = function or _is_importable(draft, call.func)
+    if not is_importable or not isinstance(statement.parent(node), cst.Arg):
         return ""
-    for value in (item.value for item in bound if not is_constant(item.value)):
+    for value in (value for _, value in bound if not is_constant(value)):
         if not isinstance(value, cst.Name):
             return ""
         variable = statement.names.variable(value)
@@ -123,10 +137,21 @@ def _as_partial(job: Job, draft: Draft, node: cst.Lambda, names: list[str], uses
             return ""
     check_captures(job, draft, group)
     check_partial_can_stand_in(job, draft, group, uses)
-    arguments = [f"{last_name(item.keyword)}={draft.code(item.value)}".lstrip("=") for item in bound]
+    arguments = [f"{name}={draft.code(value)}".lstrip("=") for name, value in bound]
     if not document.is_notebook or last_name(call) == "defaultdict":
         return f"{draft.spell('functools', 'partial')}({', '.join([draft.code(call.func), *arguments])})"
     return ""
+
+
+def _plain_function(job: Job, draft: Draft, call: cst.Call) -> ast.FunctionDef | None:
+    """The callee, if it is an undecorated top-level function of the project whose name nothing rebinds."""
+    callee = job.syntax_at(ast.Call, draft.statement.range(call, parentheses=False)[0]).func
+    meaning = job.code.meaning(callee)
+    match files.bindings(meaning) if isinstance(meaning, files.Variable) and dotted(call.func) else []:
+        case [ast.FunctionDef(decorator_list=[]) as function] if isinstance(files.parent(function), ast.Module):
+            is_patched = any(not isinstance(each.ctx, ast.Load) for each in job.view.attributes(function.name))
+            return None if is_patched else function
+    return None
 
 
 def _is_importable(draft: Draft, function: cst.BaseExpression) -> bool:

@@ -44,12 +44,25 @@ def candidates(draft: Draft, node: cst.CSTNode, stem: str) -> list[str]:
     return [*(qualified[-1:] if stem in _VAGUE else ()), f"_{stem}", *qualified]
 
 
-def lambda_stem(statement: Statement, node: cst.Lambda) -> str:
-    """What the lambda is used as, if that says enough, else what it does."""
+def lambda_names(draft: Draft, node: cst.Lambda) -> list[str]:
+    """Lambdas that have one role are told apart by what they do."""
     names = [parameter.name.value for parameter in parameters(node)]
+    role, action = _role(draft.statement, node), _action(node.body, names)
+    first, *others = candidates(draft, node, _stem(node, names, role, action))
+    if role and action not in ("", *_VAGUE) and _shares_role(draft.statement, node, role):
+        return [f"_{action}", first, *others]
+    return [first, *([f"_{action}"] if action else []), *others]
+
+
+def _shares_role(statement: Statement, node: cst.Lambda, role: str) -> bool:
+    others = (other for other in descendants(statement.node) if isinstance(other, cst.Lambda))
+    return any(_role(statement, other) == role and not other.body.deep_equals(node.body) for other in others)
+
+
+def _stem(node: cst.Lambda, names: list[str], role: str, action: str) -> str:
+    """What the lambda is used as, if that says enough, else what it does."""
     if names == [dotted(node.body)]:
         return "identity"
-    role, action = _role(statement, node), _action(node.body, names)
     if not names and isinstance(node.body, cst.Call) and role in ("", "default_value") and last_name(node.body):
         return f"make_{snake_case(last_name(node.body))}"
     if role == "worker_init_fn" and "seed" in action:
@@ -62,7 +75,7 @@ def _action(body: cst.BaseExpression, names: list[str]) -> str:
     match body:
         case cst.Call(args=arguments) if verb := snake_case(last_name(body)):
             words = (string_value(item.value) or "" for item in arguments)
-            word = next((snake_case(word) for word in words if word.isalpha() and word[1:]), "")
+            word = next((snake_case(word) for word in words if word.isalnum() and word[1:]), "")
             if isinstance(body.func, cst.Attribute) and isinstance(body.func.value, cst.Call):
                 first = snake_case(last_name(body.func.value))
                 return f"{first}_as_{word}" if word else f"{first}_and_{verb}"
@@ -85,6 +98,10 @@ def _action(body: cst.BaseExpression, names: list[str]) -> str:
             return f"compute_{snake_case(text)}"
         case cst.Attribute(attr=cst.Name(value=name)):
             return f"get_{snake_case(name)}"
+        case cst.Subscript(value=cst.Call() as call, slice=[cst.SubscriptElement(slice=cst.Index(value=key))]) if (
+            text := string_value(key) or ""
+        ).isidentifier():
+            return f"{snake_case(last_name(call))}_{snake_case(text)}".lstrip("_")
         case cst.Subscript(value=owner):
             return (
                 "select" if dotted(owner) in names else last_name(owner) and f"look_up_{snake_case(last_name(owner))}"

@@ -23,10 +23,10 @@ from mplint.fixes.evidence.files import (
     place,
     scope_of,
 )
-from mplint.fixes.evidence.uses import Use, follow, instances
+from mplint.fixes.evidence.uses import Use, follow, instances, listing_of, type_of
 
 _INSPECTS = "inspect.* typing.get_type_hints getattr hasattr setattr vars dir type functools.*wrap* dis.* fire.*"
-_SHOWS_ATTRIBUTES = "vars dir inspect.getmembers pickle.dump* torch.save yaml.*dump jsonpickle.*"
+_SHOWS_ATTRIBUTES = "dir inspect.getmembers pickle.dump* torch.save yaml.*dump jsonpickle.*"
 _SHOWS_TEXT = "print repr str format pprint.* logging.*"
 _COPIES = "copy.deepcopy"
 _MAPS = ("map", "imap", "imap_unordered", "map_async", "process_map")
@@ -134,13 +134,13 @@ def class_risks(job: Job, draft: Draft, node: cst.ClassDef, *, gains_attributes:
         view, cls = job.view, job.syntax_at(ast.ClassDef, draft.statement.range(node)[0], draft.document.path)
         objects = list(follow(view, instances(view, cls)))
         own = [use for use in objects if not use.depth]
-        types = [*view.references(cls), *filter(None, (_type_of(view, use) for use in own))]
+        types = [*view.references(cls), *filter(None, (type_of(view, use.node) for use in own))]
         types += (read for method in view.code.methods(cls) for read in _class_parameter(view, method))
         as_class = [use for use in follow(view, types) if not use.depth]
     except NotShownError as error:
         yield f"its uses could not be followed: {error}"
         return
-    listings = (use.user for use in own if getattr(use.user, "attr", "") == "__dict__")
+    listings = filter(None, (listing_of(view, use.node) for use in own))
     if gains_attributes and (where := passed_to(view, own, _SHOWS_ATTRIBUTES) or next(map(place, listings), "")):
         yield f"its instances gain attributes, and {where} lists them"
     if gains_attributes and (where := passed_to(view, objects, _COPIES)):
@@ -158,12 +158,6 @@ def class_risks(job: Job, draft: Draft, node: cst.ClassDef, *, gains_attributes:
         where := passed_to(view, shown, _SHOWS_TEXT) or next(map(place, named), "")
     ):
         yield f"its qualified name changes, and {where} shows it"
-
-
-def _type_of(view: View, use: Use) -> ast.AST | None:
-    if getattr(use.user, "attr", "") == "__class__":
-        return use.user
-    return call if (call := use.library_call) and view.code.library_name(call.func) == "type" else None
 
 
 def _class_parameter(view: View, method: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Name]:

@@ -87,9 +87,7 @@ def from_def(draft: Draft, node: cst.FunctionDef, name: str, leading: Sequence[s
     is_hanging = text[opening + 1] == "\n"
     if not is_hanging and "#" not in text[opening:closing]:
         # Laid out anew, since rows that were aligned with the bracket no longer would be.
-        used = len(f"def {name}:") + (len(statement.code(node.returns.annotation)) + 4 if node.returns else 0)
-        signature = draft.call("", [*leading, *_parameter_texts(draft, node)], statement.indent(node), used)
-        draft.replace_range(opening, closing + 1, signature)
+        draft.replace_range(opening + 1, closing, ", ".join([*leading, *_parameter_texts(draft, node)]))
     elif leading:
         draft.prepend_parameters(node, first, leading)
     if prologue:
@@ -102,13 +100,12 @@ def from_lambda(draft: Draft, node: cst.Lambda, name: str, leading: Sequence[str
     start, end = statement.range(node, parentheses=False)
     colon = statement.range(node.colon)[0]
     body = draft.render(colon + 1, end).strip().removeprefix("\\").strip()
-    indent = layout.indent_at(text, start)
     if body.startswith("#") or len(layout.logical_lines(body)) > 1:
-        body = f"(\n{layout.reindent(body, indent, unit)}\n)"
-    elif "\n" in body:
-        body = layout.reindent(body, indent, "")
-    lines = "\n".join([*prologue, f"return {body}"])
-    signature = draft.call(f"def {name}", [*leading, *_parameter_texts(draft, node)], "", 1)
+        result = f"return (\n{layout.reindent(body, layout.indent_at(text, start), unit)}\n)"
+    else:
+        result = layout.moved(body, text, statement.range(node.body)[0], "return ")
+    lines = "\n".join([*prologue, result])
+    signature = f"def {name}({', '.join([*leading, *_parameter_texts(draft, node)])})"
     return f"{signature}:\n{layout.reindent(lines, '', unit)}\n"
 
 

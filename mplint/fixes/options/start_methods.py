@@ -27,7 +27,7 @@ def fix_set_at_import(job: Job) -> Rewrite:
     if job.hint("kind") == "twice":
         if argument(call, "force", 1):
             raise DeclinedError("the call has a `force` argument already")
-        draft.add_argument(call, "force=True")
+        draft.add_arguments(call, "force=True")
         draft.risk("it overrides the start method that was chosen before")
         return draft.finish("Pass `force=True`")
     if statement.names.scope_of[call].kind != "module" or not only_small(statement.line_of(call)):
@@ -151,7 +151,7 @@ def _set_keyword(draft: Draft, call: cst.Call, keyword: str, position: int | Non
     if given is None and any(item.star for item in call.args):
         raise DeclinedError(f"`{keyword}` may be among the call's starred arguments")
     if given is None:
-        draft.add_argument(call, f"{keyword}={value}")
+        draft.add_arguments(call, f"{keyword}={value}")
     elif string_value(given) or last_name(given) in ("get_context", "None"):
         draft.replace(given, value)
     else:

@@ -92,6 +92,9 @@ def risks(job: Job, handover: Handover, creation: ast.Call) -> Iterator[str]:
     orders = [(write, _order(view, write, creation)) for write in writes]
     for write in (write for write, is_before in orders if not is_before):
         yield f"{place(write)} may set `{name}` after the workers were given its value"
+    if not _starts_in_the_same_round(creation):
+        for write in (write for write in writes if _may_run_again(view, write)):
+            yield f"{place(write)} may set `{name}` again before the workers start"
     has_default = not all(map(_is_late, bindings(handover.variable))) and not handover.field
     if not has_default and not any(_is_unconditional(write, creation) for write, is_before in orders if is_before):
         yield f"`{name}` may have no value yet when it is handed over"
@@ -104,6 +107,30 @@ def risks(job: Job, handover: Handover, creation: ast.Call) -> Iterator[str]:
             made += [value] if last_name(value) == "open" or isinstance(value, ast.Lambda | ast.GeneratorExp) else []
             for call in made:
                 yield f"`{name}` is pickled for each worker, and what {place(call)} makes may not allow that"
+
+
+def _may_run_again(view: View, write: ast.AST) -> bool:
+    ways = _ways_to(view, write).values()
+    around = (outer for nodes in ways for node in nodes for outer in ancestors(node))
+    return any(len(nodes) > 1 for nodes in ways) or any(isinstance(outer, ast.For | ast.While) for outer in around)
+
+
+def _starts_in_the_same_round(creation: ast.Call) -> bool:
+    """A `Pool` starts as it is made. Any other must not outlast the block that makes it, or is started there."""
+    holder = parent(creation)
+    if last_name(creation) == "Pool" or isinstance(holder, ast.withitem | ast.For | ast.comprehension | ast.Attribute):
+        return True
+    if not isinstance(holder, ast.Assign) or not isinstance(target := holder.targets[0], ast.Name):
+        return False
+    reads = [node for node in file_of(target).names[target.id] if function_of(node) is function_of(target)]
+    if not all(parent(holder) in ancestors(node) for node in reads):
+        return False
+    is_kept = (
+        isinstance(user, ast.Return | ast.Yield | ast.Assign | ast.Tuple | ast.List | ast.Dict)
+        or last_name(user) == "append"
+        for user in map(parent, reads)
+    )
+    return any(last_name(parent(node)) == "start" for node in reads) or not any(is_kept)
 
 
 def _is_in_initializer(view: View, write: ast.AST) -> bool:

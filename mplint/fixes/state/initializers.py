@@ -128,14 +128,13 @@ class _Initializer:
             arguments.append(f"{item.arg}={text}")
         if any(isinstance(outer, ast.If) and not files.is_main_guard(outer) for outer in files.ancestors(call)):
             self._draft.risk("workers configure logging also when the parent does not")
-        unit = self._draft.document.indent_unit
-        self._lines.append(self._draft.call(self._draft.spell("logging", "basicConfig"), arguments, "", len(unit)))
+        self._lines.append(f"{self._draft.spell('logging', 'basicConfig')}({', '.join(arguments)})")
 
     def _define(self, stem: str, parameters: list[str], last: list[str]) -> str:
         draft, document = self._draft, self._draft.document
         declaration = [f"global {', '.join(self._globals)}"] if self._globals else []
         body = layout.reindent("\n".join([*declaration, *self._lines, *last]), "", document.indent_unit)
-        return draft.define_once([stem], lambda name: f"{draft.call(f'def {name}', parameters, '', 1)}:\n{body}\n")
+        return draft.define_once([stem], lambda name: f"def {name}({', '.join(parameters)}):\n{body}\n")
 
     def _add_hook(self) -> None:
         draft, call, values = self._draft, self._call, list(self._given.values())
@@ -144,12 +143,10 @@ class _Initializer:
             raise DeclinedError(f"the workers have their own `{keyword}`, which should take the value over")
         if keyword == "worker_init_fn":
             name = self._define("_init_worker", [*self._given, "worker_id"], [])
-            draft.add_arguments(
-                call, [f"{keyword}={draft.spell('functools', 'partial')}({', '.join([name, *values])})"]
-            )
+            draft.add_arguments(call, f"{keyword}={draft.spell('functools', 'partial')}({', '.join([name, *values])})")
             return
         given = [f"initargs=({', '.join(values)}{',' * (len(values) == 1)})"] if values else []
-        draft.add_arguments(call, [f"{keyword}={self._define('_init_worker', list(self._given), [])}", *given])
+        draft.add_arguments(call, f"{keyword}={self._define('_init_worker', list(self._given), [])}", *given)
 
     def _wrap_target(self) -> None:
         draft, target = self._draft, argument(self._call, *_HOOKS["Process"])

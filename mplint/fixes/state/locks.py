@@ -9,6 +9,7 @@ import libcst as cst
 from mplint.fixes.editing.draft import Draft, Job
 from mplint.fixes.editing.nodes import assignment, dotted, last_name, methods, only_small, receiver
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
+from mplint.fixes.evidence.files import parent, place
 from mplint.fixes.evidence.library import matches
 from mplint.fixes.state.pickled_state import edit_state, restore_state
 
@@ -58,6 +59,9 @@ def _renew_lock(job: Job) -> Rewrite:
         or statement.line_of(call) not in method.body.body
     ):
         draft.risk(f"each copy gets a new lock as `{name}`, whatever that held")
+    for read in (node for node in job.view.attributes(name) if isinstance(node.ctx, ast.Load)):
+        if not isinstance(parent(read), ast.withitem | ast.Attribute):
+            draft.risk(f"whatever {place(read)} gives `{name}` to will not have the new one")
     if "every platform" in job.finding.fails:
         draft.risk("each task gets its own copy of the object, so the lock guards nothing between them")
     # The methods go in one after the other, so this one has to be written first.

@@ -67,6 +67,8 @@ class Reopening:
         if keeps_position:
             draft.risk("a worker's handle starts over, and does not go on from where the parent stopped")
         self._check_uses()
+        for call in self._job.view.attributes("chdir"):
+            draft.risk(f"a relative path means another file after {place(call)}")
         if self._job.finding.code == "MP503":
             self._test_process()
             draft.risk("each worker opens the file again, so it must still be there")
@@ -128,7 +130,10 @@ class Reopening:
         statement = self._statement
         tests = (outer.test for outer in statement.ancestors(node) if isinstance(outer, cst.If))
         is_tested = any(last_name(node) in statement.code(test) for test in tests)
-        return is_tested or isinstance(statement.parent(node), cst.AssignTarget | cst.AnnAssign)
+        user = statement.parent(node)
+        while isinstance(user, cst.Element | cst.Tuple):
+            user = statement.parent(user)
+        return is_tested or isinstance(user, cst.AssignTarget | cst.AnnAssign)
 
 
 def _only_refers_to(line: cst.CSTNode, names: set[str]) -> bool:

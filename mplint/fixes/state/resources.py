@@ -9,6 +9,7 @@ import libcst as cst
 
 from mplint.fixes.editing import layout
 from mplint.fixes.editing.draft import Draft, Job
+from mplint.fixes.editing.imports import import_of
 from mplint.fixes.editing.nodes import (
     argument,
     assignment,
@@ -62,6 +63,8 @@ def _check_only_reads(draft: Draft, call: cst.Call, class_code: str) -> None:
     elif "lmdb" in dotted(call.func):
         if "write=True" in class_code:
             raise DeclinedError("the class writes to the database")
+        if re.search(r"self\.\w+ = .*\bbuffers=True", class_code):
+            raise DeclinedError("its buffers last only as long as the transaction that the class keeps")
     else:
         owner = call.func.value if isinstance(call.func, cst.Attribute) and name == "open" else None
         is_method = owner and not (dotted(owner) and draft.statement.names.within(owner)[0].variable.is_global)
@@ -95,6 +98,8 @@ class _LazyHandle:
         self._code = statement.code(owner)
         self._saved: dict[str, str] = {}
         self._taken: set[str] = set()
+        #: The imports inside `__init__` that opening the handle needs, by name.
+        self._imports: dict[str, cst.BaseSmallStatement | None] = {}
 
     def rewrite(self) -> Rewrite:
         draft, unit = self._draft, self._draft.document.indent_unit
@@ -112,21 +117,21 @@ class _LazyHandle:
         # lmdb refuses to open a path twice in one process, and its forked handles are safe to read.
         is_lmdb = "lmdb" in dotted(self._call.func)
         marker = cache if is_lmdb else f"{cache}_pid"
-        opening, lines = self._detached(self._value)
+        opening, lines = self._detached(self._value, f"self.{cache} = ")
         fields = list(dict.fromkeys([cache, marker]))
         self._replace_line(self._value, [*lines, *(f"self.{field} = None" for field in fields)])
-        body = [layout.reindent(f"self.{cache} = {opening}", "", unit)]
+        body = [layout.reindent("\n".join([*self._moved_imports(), opening]), "", unit)]
         if is_lmdb:
             body.insert(0, f"if self.{cache} is None:")
         else:
             pid = f"{draft.spell('os')}.getpid()"
             body = [f"if self.{marker} != {pid}:", *body, f"{unit}self.{marker} = {pid}"]
-        note = "# An open handle cannot be pickled or shared, so each process opens its own."
+        note = "# A handle cannot be pickled or shared, so each process opens its own."
         definitions = [self._property(self._name, [note, *body, f"return self.{cache}"])]
         for part in parts:
-            code, lines = self._detached(part.value)
+            code, lines = self._detached(part.value, "return ")
             self._replace_line(part.value, lines)
-            definitions.append(self._property(part.name, [f"return {code}"]))
+            definitions.append(self._property(part.name, [code]))
         add_methods(draft, self._owner, definitions)
         quoted = draft.document.quoted
         edit_state(
@@ -134,6 +139,17 @@ class _LazyHandle:
         )
         draft.risk("the file is opened when first used, so it must still be there")
         return draft.finish(f"Open `{self._name}` once in each process")
+
+    def _moved_imports(self) -> list[str]:
+        statement, lines = self._statement, []
+        for name, small in self._imports.items():
+            assert small
+            lines += [import_of(small, name), ""]
+            others = (item for item in statement.names.within(self._initializer) if item.node.value == name)
+            is_spent = all(item.writes or statement.contains(self._value, item.node) for item in others)
+            if is_spent and statement.code(statement.line_of(small)).strip() == import_of(small, name):
+                self._draft.remove([small])
+        return lines
 
     def _property(self, name: str, body: list[str]) -> list[str]:
         unit = self._draft.document.indent_unit
@@ -226,15 +242,18 @@ class _LazyHandle:
         self._taken.add(name)
         return name
 
-    def _detached(self, value: cst.BaseExpression) -> tuple[str, list[str]]:
-        """The expression for use outside `__init__`, and the lines that store the locals which it needs."""
+    def _detached(self, value: cst.BaseExpression, head: str) -> tuple[str, list[str]]:
+        """The expression after `head`, for use outside `__init__`, and the lines that store the locals which it needs."""
         statement, lines = self._statement, []
         for mention in statement.names.within(value):
             name, variable = mention.node.value, mention.variable
             if variable.scope.node is not self._initializer or name == "self" or name == dotted(self._target):
                 continue
             if any(write.role == "import" for write in variable.writes):
-                raise DeclinedError(f"`{name}` is imported inside `__init__`")
+                if len(variable.writes) > 1 or value is not self._value:
+                    raise DeclinedError(f"`{name}` is imported inside `__init__`")
+                self._imports[name] = statement.small_of(variable.writes[0].node)
+                continue
             if name not in self._saved:
                 if (
                     len(variable.writes) == 1
@@ -246,7 +265,7 @@ class _LazyHandle:
                     self._saved[name] = self._free_attribute(name.lstrip("_"), "_source")
                     lines.append(f"self.{self._saved[name]} = {name}")
             self._draft.replace(mention.node, f"self.{self._saved[name]}")
-        return layout.reindent(self._draft.code(value), statement.indent(value), ""), lines
+        return layout.moved(self._draft.code(value), statement.text, statement.range(value)[0], head), lines
 
     def _is_stored_before(self, name: str, value: cst.CSTNode) -> bool:
         body = list(self._initializer.body.body)
