@@ -39,8 +39,8 @@ class AnalysisError(Exception):
 
 class Outcome(NamedTuple):
     findings: list[Finding]
-    #: How many places a work limit kept from being analysed in full.
-    undecided: int
+    #: The file of each place that a work limit kept from being analysed in full.
+    undecided: list[Path]
 
 
 def analyse(
@@ -90,7 +90,7 @@ class Analyser:
             found = distinct(_findings(program, codes))
             broken = {f.span.path for f in found if f.code == _UNREADABLE and f.span.cell is None}
             kept = [f for f in found if f.code in codes and (f.code == _UNREADABLE or f.span.path not in broken)]
-            return Outcome(kept, len(limits_reached(program)))
+            return Outcome(kept, [limit.span.path for limit in limits_reached(program)])
 
         return self._with_program(run, part)
 

@@ -47,6 +47,11 @@ class Checker:
         """What to report, without fixes."""
         return self._not_in_baseline(self.project, self.unaccepted)
 
+    @property
+    def undecided(self) -> int:
+        """How many places `mplint crossings` lists as not fully analysed."""
+        return sum(map(self.scope.covers, self.results.analysis.undecided))
+
     def findings_with_fixes(self) -> list[Finding]:
         installed = self.results.project.installed
         return [

@@ -42,8 +42,8 @@ class Analysis:
     #: Configs that look relevant and cannot be parsed. They warn, since a template or a data file may be meant.
     skipped_configs: list[Finding]
     targets: str
-    #: How many places a work limit kept from being analysed in full.
-    undecided: int = 0
+    #: The file of each place that a work limit kept from being analysed in full.
+    undecided: list[Path]
 
 
 class Results:
@@ -85,10 +85,10 @@ class Results:
             paths = {error.path for error in errors}
             findings = [found for found in findings if found.span.path not in paths] + [*map(unreadable, errors)]
         skipped = sorted(map(unreadable, project.configs.problems.values()), key=order)
-        undecided = sum(count for _, count in outcomes)
+        undecided = [path for _, paths in outcomes for path in paths]
         return Analysis(sorted(findings, key=order), skipped, project.targets.describe(), undecided)
 
-    def _outcomes(self) -> list[tuple[list[Finding], int]]:
+    def _outcomes(self) -> list[tuple[list[Finding], list[Path]]]:
         """The findings and the undecided places of each part. One that no edit has touched is not analysed again."""
         from mplint.driver import edits
         from mplint.workspace.parts import parts_of
@@ -99,7 +99,7 @@ class Results:
             name = hashlib.sha256(ascii([*map(str, part.code_files)]).encode()).hexdigest()
             record = earlier.get(name)
             if record and edits.are_harmless(part, self._digests, record["footprint"]):
-                outcomes.append((_decode(record["findings"]), record["undecided"]))
+                outcomes.append((_decode(record["findings"]), [*map(Path, record["undecided"])]))
                 records[name] = record
             elif self._effort.exhaustive or may_have_findings(part):
                 outcome = self._analyser.examine(part, part.settings.codes)
@@ -201,7 +201,10 @@ def _encode(value: object) -> bytes:
 
 def _decode_analysis(stored: dict[str, Any]) -> Analysis:
     return Analysis(
-        _decode(stored["findings"]), _decode(stored["skipped_configs"]), stored["targets"], stored["undecided"]
+        _decode(stored["findings"]),
+        _decode(stored["skipped_configs"]),
+        stored["targets"],
+        [*map(Path, stored["undecided"])],
     )
 
 

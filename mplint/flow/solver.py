@@ -185,7 +185,9 @@ def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
     for answer, detail in answers.items():
         kind, most = _kind(answer)
         alike[kind] = count = alike.get(kind, 0) + 1
-        if count <= most and (len(kept) < MAX_VALUES or kind is Gap or (len(kept) < MAX_ANSWERS and _is_spared(answer))):
+        if count <= most and (
+            len(kept) < MAX_VALUES or kind is Gap or (len(kept) < MAX_ANSWERS and _is_spared(answer))
+        ):
             kept[answer] = detail
         elif kind is Constant:
             kept.setdefault(UNKNOWN, None)

@@ -186,6 +186,7 @@ def test_a_worker_count_may_be_an_expression(tmp_path, before, after):
         "def load(rows, few):\n    return DataLoader(rows, num_workers={})\n"
     )
     (tmp_path / "main.py").write_text(source.format(before))
+    (tmp_path / "ruff.toml").write_text("line-length = 120\n")
     assert fix_twice(tmp_path, "--platform=windows,linux") == source.format(after)
 
 

@@ -152,7 +152,7 @@ def test_workers_do_not_make_the_output_again(tmp_path, call):
 
 def test_library_import_is_not_moved_ahead_of_work(tmp_path):
     after = guard(tmp_path, "import lib\nlib.generate()\nimport generated\n«lib.run(generated)»\n").after
-    assert after.index("lib.generate()") < after.index("\nimport generated") < after.index("    lib.run")
+    assert after.index("lib.generate()") < after.index("import generated") < after.index("    lib.run")
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,8 @@ def test_a_timestamp_reaches_the_workers(fixed, tmp_path):
     ],
 )
 def test_an_option_follows_the_other(fixed, before, after, grade):
-    head = f"{LOADER}n = {ON_WINDOWS}\ns = RandomSampler([]) if sys.argv[1:] else None\nDataLoader([],"
+    long_line = "#" * 110  # so that the result is not wrapped
+    head = f"{long_line}\n{LOADER}n = {ON_WINDOWS}\ns = RandomSampler([]) if sys.argv[1:] else None\nDataLoader([],"
     assert fixed("MP508", f"{head} {before})\n") == (grade, f"{head} {after})\n")
 
 

@@ -241,3 +241,12 @@ def test_progress_shows_on_a_terminal_and_is_wiped(monkeypatch):
 def test_standard_input_has_a_files_size_limit(cli):
     run = cli("--fix", "-", stdin=b"\n" * ((10 << 20) + 1))
     assert run == (2, "", "mplint: error: standard input is larger than the limit of 10 MiB\n")
+
+
+def test_the_summary_counts_the_limits_that_crossings_lists(write, cli):
+    steps = "".join(f"def step{n}(item):\n    return step{n + 1}(item)\n" for n in range(12))
+    deep = f"import multiprocessing\ndef main():\n    multiprocessing.Pool().map(step0, [1])\n{steps}"
+    write({"pyproject.toml": "", "deep.py": deep, "plain.py": "x = 1\n"})
+    for command in ([], ["crossings"]):
+        assert "1 place not fully analysed" in cli(*command, "deep.py").out
+        assert "not fully analysed" not in cli(*command, "plain.py").out

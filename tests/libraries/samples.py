@@ -232,7 +232,7 @@ def main(names):
         except ImportError as error:
             print(json.dumps([name, f"not installed: {error}"]), flush=True)
             continue
-        if child := os.fork():
+        if child := os.fork():  # noqa: MP402
             os.waitpid(child, 0)
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child, signal.SIGKILL)  # a pool's workers

@@ -15,6 +15,7 @@ import threading
 import tracemalloc
 import types
 import weakref
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 from hypothesis import given, settings
@@ -221,7 +222,9 @@ FAULTY = {
 
 
 @pytest.mark.parametrize(("make", "path", "code"), FAULTY.values(), ids=FAULTY)
-def test_names_the_one_culprit(make, path, code):
+def test_names_the_one_culprit(make, path, code, monkeypatch):
+    # Once another test has imported `multiprocessing.managers`, views are sent as lists.
+    monkeypatch.delitem(ForkingPickler._extra_reducers, type({}.keys()), raising=False)
     assert found(make()) == [(path, code)]
     assert not round_trips(make())
 

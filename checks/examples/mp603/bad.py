@@ -10,8 +10,10 @@ DEVICE = f"cuda:{os.environ['LOCAL_RANK']}" if torch.cuda.is_available() else "c
 if __name__ == "__main__":
     dist.init_process_group("gloo" if DEVICE == "cpu" else "nccl", timeout=timedelta(seconds=60))
     model = DistributedDataParallel(torch.nn.Linear(1, 1).to(DEVICE))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     inputs = torch.tensor([1.0 + dist.get_rank()], device=DEVICE)
     model.module(inputs).sum().backward()
+    optimizer.step()
     if dist.get_rank() == 0:
         print("gradient on rank 0:", model.module.weight.grad.item())
     dist.barrier()

@@ -243,7 +243,7 @@ class _LazyHandle:
         return name
 
     def _detached(self, value: cst.BaseExpression, head: str) -> tuple[str, list[str]]:
-        """The expression after `head`, for use outside `__init__`, and the lines that store the locals which it needs."""
+        """The expression after `head`, for use outside `__init__`, and the lines that store the locals it needs."""
         statement, lines = self._statement, []
         for mention in statement.names.within(value):
             name, variable = mention.node.value, mention.variable

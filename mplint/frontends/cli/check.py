@@ -122,7 +122,7 @@ def make_report(checkers: list[Checker], plans: dict[Checker, FixPlan], options:
         fixed=sum(plan.fixed for plan in plans.values()),
         unsafe_fixes=options.unsafe_fixes,
         in_baseline=sum(len(checker.unaccepted) - len(checker.findings) for checker in checkers),
-        undecided=sum(checker.results.analysis.undecided for checker in checked),
+        undecided=sum(checker.undecided for checker in checked),
         elsewhere=sum(len(checker.findings_elsewhere()) for checker in checkers),
         colour=console.wants_colour(options.color) and (not options.output_file or options.color == "always"),
     )
