@@ -6,9 +6,9 @@ never runs the parent's `main()`. It gets a `NameError`, or quietly computes wit
 parent configures is lost in the same way.
 
 ## Not reported
-Globals that are set at import, also from `sys.argv`; caches that the worker fills on a miss; globals that an
-initializer or `worker_init_fn` sets; the script's globals under cloudpickle, which sends them; logging in loader
-workers.
+Globals that are set at import, also from `sys.argv`, or set again to the same literal; caches that the worker fills
+on a miss; globals that an initializer or `worker_init_fn` sets; the script's globals under cloudpickle, which sends
+them; logging in loader workers.
 
 ## Fix
 Hands the parent's value to the workers through the pool's `initializer`, the loader's `worker_init_fn` or the

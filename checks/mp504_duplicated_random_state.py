@@ -24,7 +24,7 @@ from mplint.crossings.running import Running
 from mplint.crossings.shared import may_hold, notes_for, reaches_a_new_interpreter, reseeds, shared_uses
 from mplint.crossings.worlds import FORK
 from mplint.flow.values import Frame
-from mplint.syntax.facts import Op
+from mplint.syntax.facts import Node, Op
 
 SEVERITY = "silent"
 _ADVICE = "make the generator in the worker, from `torch.initial_seed()` or a seed that differs for each worker"
@@ -74,6 +74,7 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
     lists = {"numpy": "global-draws"} | ({} if crossing.boundary.datasets else {"torch": "torch-draws"})
     for (call, frame), (library, key) in itertools.product(code.nodes(Op.CALL), lists.items()):
         is_draw = call.callee.text in program.models.registry.words(key) and not call.keyword("generator")
+        is_draw &= not call.users or any(user.op is not Op.BIND or _is_read(user) for user in call.users)
         if is_draw and program.is_call_of(call, frame, *program.names(key)) and not _builds_model(program, code, frame):
             forks = program.where_run(crossing, call, frame, FORK)
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:
@@ -93,3 +94,7 @@ def _builds_model(program: Program, code: Running, frame: Frame) -> bool:
     """Replicas are meant to start from the same weights."""
     frames = (frame, *(outer for _, outer in code.way_to(frame)))
     return any(f.scope.name == "__init__" and f.receiver and program.objects.has(f.receiver, "module") for f in frames)
+
+
+def _is_read(binding: Node) -> bool:
+    return bool(binding.users or binding.value) or any(child.is_function for child in binding.scope.children)

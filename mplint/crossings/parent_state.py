@@ -10,7 +10,7 @@ from mplint.crossings.program import Program
 from mplint.flow.classes import COMPUTED_NAME, setattr_name
 from mplint.flow.containers import MUTATORS
 from mplint.flow.uses import CHANGED, calls_of
-from mplint.flow.values import Container, Frame, ModuleValue, known
+from mplint.flow.values import Constant, Container, External, Frame, ModuleValue, Value, known
 from mplint.syntax.facts import Module, Node, Op, Scope
 
 _DROPPED_BY_DEFAULT = ("debug", "info")
@@ -48,6 +48,14 @@ class ParentState:
                     shown = next((user for user in read.users if user.text == write.text), read)
                     yield StaleRead(shown if write.op is Op.STORE else read, frame, write)
                 seen.add((variable, field))
+
+    def _keeps_value(self, write: Node) -> bool:
+        """Whether it gives a global the very literal that the import gives it."""
+        initial = [node for node in write.module.global_bindings(write.text) if not node.value and node is not write]
+        if write.op is not Op.BIND or not initial:
+            return False
+        literals = {_literal(value) for binding in (*initial, write) for value in self._flow.values(binding.assigned)}
+        return len(literals) == 1 and None not in literals
 
     def _is_restored(self, crossing: Crossing, variable: Global) -> bool:
         """Whether the worker sets names that it computes on the module, or on the object that the global is."""
@@ -146,7 +154,7 @@ class ParentState:
             w.scope in code.scopes for code in self._program.with_initializer(crossing) for w in writes
         ):
             return None
-        late = (write for write in writes if not any(order.at_import(write)))
+        late = (write for write in writes if not any(order.at_import(write)) and not self._keeps_value(write))
         return next((write for write in late if order.surely_precedes(write, frames.open(write.scope), crossing)), None)
 
     def lost_logging(self, crossing: Crossing) -> Iterator[StaleRead]:
@@ -174,6 +182,14 @@ class ParentState:
     def _is_log_call(self, call: Node, frame: Frame) -> bool:
         owners = self._flow.values(call.callee.base, frame)
         return any(self._program.is_named(o, "logging") or self._program.objects.has(o, "logger") for o in owners)
+
+
+def _literal(value: Value) -> str | None:
+    """The text of a constant or of a tuple of constants, or the name of a library's."""
+    if isinstance(value, Container) and value.kind == "tuple" and value.call.site.op is Op.DISPLAY:
+        items = value.call.site.parts
+        return repr([item.value for item in items]) if all(item.op is Op.CONST for item in items) else None
+    return repr(value.value) if isinstance(value, Constant) else value.name if isinstance(value, External) else None
 
 
 def _is_written_through(read: Node, user: Node) -> bool:

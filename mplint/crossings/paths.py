@@ -13,8 +13,8 @@ from mplint.crossings.norms import may_be_undone
 from mplint.crossings.sent import Edge, Sent, is_write
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.uses import calls_of
-from mplint.flow.values import External, Hop, Instance, Member, Object, Trail, Value
-from mplint.syntax.facts import Node, Op
+from mplint.flow.values import Call, External, Frame, Hop, Instance, Member, Object, Trail, Value, creation
+from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.program import Program
@@ -106,7 +106,13 @@ def _mistakes_type_for_object(program: Program, edge: Edge, below: Sent) -> bool
         return False
     family = [cls.scope for cls in program.flow.classes.ancestors(held.holder.cls)]
     entries = (hop.frame for hop in held.trail.hops() if hop.hop is Hop.ENTERED and hop.frame.scope.owner in family)
-    return any(frame.call and not any(map(frame.call.site.scope.is_within, family)) for frame in entries)
+    return any(frame.call and _concerns_one_object(frame.call, frame, family) for frame in entries)
+
+
+def _concerns_one_object(call: Call, entered: Frame, family: list[Scope]) -> bool:
+    """A call from outside the class, or one by which a method of it makes a new instance."""
+    made = creation(entered.receiver) if entered.receiver else None
+    return not any(map(call.site.scope.is_within, family)) or (made is not None and made.site is call.site)
 
 
 def _is_replaced_for_processes(program: Program, graph: Graph, sent: Sent) -> bool:

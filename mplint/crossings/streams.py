@@ -24,7 +24,7 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     reads = [read for each in (code, hook) for op in (Op.ATTR, Op.NAME) for read, _ in each.nodes(op)]
     if any(read.text in _TELLS_WORKERS_APART for read in reads) or not loader.is_resolved("worker_init_fn"):
         return True
-    if any(_is_shared_between_processes(program, held) for held in program.contents.graph({dataset: None}, "pickle")):
+    if any(_is_shared_between_processes(program, held) for held in _held_by_stream(program, dataset)):
         return True
     yields = [node for node, _ in code.nodes(Op.YIELD)]
     is_endless = any(guard.op is Op.LOOP and guard.operand.op is Op.CONST for node in yields for guard in node.guards())
@@ -34,6 +34,8 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     iterated = [(node.operand, frame) for node, frame in code.nodes(Op.ELEMENT)]
     iterated += [(part, frame) for node, frame in code.nodes(Op.CALL) for part in node.arguments[:1] if _iterates(node)]
     iterated += [(node.callee.base, frame) for node, frame in code.method_calls("get", "recv", "__iter__")]
+    if any(_is_unread_stream(program, code, value) for node, frame in iterated for value in flow.values(node, frame)):
+        return True
     outermost = [(node, frame) for node, frame in iterated if not any(guard.op is Op.LOOP for guard in node.guards())]
     if any(program.objects.has(value, "file") for node, frame in outermost for value in flow.values(node, frame)):
         return False
@@ -42,6 +44,12 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
         return True  # another object's method does the work, and it was not seen
     opens_items = any(_opens_a_file(program, call, frame) for call, frame in code.nodes(Op.CALL) if call.loops())
     return any(_may_shard_itself(program, node, frame, opens_items) for node, frame in iterated)
+
+
+def _is_unread_stream(program: Program, code: Running, value: Value) -> bool:
+    """A long chain of wrappers is not followed to its source, which is the one that shards."""
+    is_stream = isinstance(value, Instance) and program.objects.has(value, "iterable dataset")
+    return is_stream and all(frame.receiver != value for frame in code.frames)
 
 
 def _iterates(call: Node) -> bool:
@@ -73,6 +81,17 @@ def _is_over_source(call: Node) -> bool:
         loop.op is not Op.CONST and not (loop.op is Op.CALL and loop.callee.text in ("range", "count"))
         for loop in loops
     )
+
+
+def _held_by_stream(program: Program, dataset: Instance) -> list[Value]:
+    """Not what a map-style dataset in it holds, such as a cache, which has no say in the items that are asked for."""
+    graph, has = program.contents.graph({dataset: None}, "pickle"), program.objects.has
+    holders: dict[Value | None, None] = {dataset: None}
+    for value, edges in graph.items():  # nearest first
+        is_indexed = has(value, "dataset") and not has(value, "iterable dataset")
+        if not is_indexed and any(edge.holder in holders for edge in edges):
+            holders[value] = None
+    return [value for value in holders if value]
 
 
 def _is_shared_between_processes(program: Program, value: Value) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.crossings.worlds import REIMPORTING, Setting, under
 from mplint.domains.sequence import ancestry_of, branches, operands, parameters_for
-from mplint.flow.values import Caller, Frame, Hop, Trail
+from mplint.flow.values import Caller, Constant, Frame, Hop, Trail
 from mplint.syntax.facts import Module, Node, Op
 
 DELETES, TRUNCATES, CREATES, RENAMES = "deletes", "truncates", "creates", "renames"
@@ -26,6 +27,7 @@ _WORDS = (
 )
 #: Nor one without a statement, other than a definition, that may hold a call.
 _STATEMENT = r"^(?!def |class |async |import |from |if __name__)[A-Za-z_].*[(:]"
+_DEVICE = re.compile(r"/dev/(?:null|std\w+|tty\w*)|nul", re.IGNORECASE)
 _ABOUT_THE_PROCESS = {"environ", "getenv", "get_rank"}
 
 
@@ -127,7 +129,7 @@ def _harm(program: Program, site: Node, step: Node, frame: Frame) -> str:
         mode = mode or next(iter(step.positional()[not is_path_method("open") :]), None)
         modes = (program.flow.constants(mode, frame) or []) if mode else []
         is_closed = any(user.op is Op.WITH for user in step.users) or _is_closed(step)
-        if modes and all(str(each).startswith("w") for each in modes):
+        if modes and all(str(each).startswith("w") for each in modes) and not _is_device(program, step, frame):
             harm = TRUNCATES if not is_closed or _is_written_later(program, step) else ""
     if any(map(_means_absent, exists)) or (harm and _is_new_each_time(program, site, step)):
         return ""
@@ -157,6 +159,16 @@ def _is_closed(opening: Node) -> bool:
     is_dropped = not any(user.op in (Op.BIND, Op.STORE, Op.CALL, Op.RETURN, Op.DISPLAY) for user in opening.users)
     return (is_dropped and opening.callee.text == "open") or any(
         read.text == "close" and read.guard is opening.guard for read in reads
+    )
+
+
+def _is_device(program: Program, opening: Node, frame: Frame) -> bool:
+    """A device, such as the null one, has nothing to empty."""
+    paths = (value for path in opening.arguments[:1] for value in program.flow.values(path, frame))
+    return any(
+        program.is_named(path, "os.devnull", "os.path.devnull")
+        or (isinstance(path, Constant) and _DEVICE.fullmatch(str(path.value)))
+        for path in paths
     )
 
 
@@ -226,14 +238,15 @@ def _is_written_later(program: Program, opening: Node) -> bool:
     )
 
 
-def _derived(origin: Node) -> list[Node]:
+def _derived(origin: Node, passes: Callable[[Node, Node], bool] = lambda _part, _user: True) -> list[Node]:
     """The expressions and variables, in its scope, that are built from this one."""
     found = [origin]
     for node in found:
         for user in node.users if len(found) < _MAX_DERIVED else ():
             is_number = user.op is Op.BINARY and user.text == "Subtract"
             is_sink = node.op is Op.CALL and node is not origin and node.callee.text == "open"
-            if user not in found and not is_number and not is_sink and user.op not in (Op.COMPARE, Op.WHEN, Op.UNLESS):
+            is_test = user.op in (Op.COMPARE, Op.WHEN, Op.UNLESS)
+            if user not in found and not (is_number or is_sink or is_test) and passes(node, user):
                 found.append(user)
     return found
 
@@ -267,7 +280,15 @@ def _until(hops: list[Trail], bindings: set[Node]) -> Iterator[Trail]:
 
 def _opening(program: Program, path: Node, frame: Frame, depth: int) -> Node | None:
     """The call that takes a path built from this value: here, in the caller, or in a function that gets it."""
-    derived = _derived(path)
+    given = Assumptions(program.worlds[0], False)
+
+    def passes(part: Node, user: Node) -> bool:
+        if user.op is Op.CHOOSE:
+            truth = program.conditions.holds(user.test, frame, given)
+            return part is not user.test and truth is not (part is user.parts[-1])
+        return program.conditions.allows(user, frame, given)
+
+    derived = _derived(path, passes)
     onwards: list[tuple[Node, Frame]] = []
     for node in derived:
         if node.op is Op.CALL and node.callee.text in program.names("takes-path"):

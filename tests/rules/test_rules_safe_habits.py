@@ -5,6 +5,109 @@ from rule_twins import platforms, twins
 
 CASES = [
     *twins(
+        "a silenced stream",
+        """
+        sys.stderr = open("errors.log", "w")  # expect: MP205
+        if __name__ == "__main__":
+            mp.Process(target=print).start()
+        """,
+        quiet={"the null device": ('"errors.log"', "os.devnull"), "by its path": ("errors.log", "/dev/null")},
+    ),
+    *twins(
+        "a stamp that only some names get",
+        """
+        import time
+        STAMP = time.strftime("%H%M%S")  # expect: MP205
+        def name(stem, stamped=False):
+            suffix = STAMP if stamped else ""
+            return stem + suffix
+        def work():
+            open(name("log", True), "a").close()
+        if __name__ == "__main__":
+            os.makedirs(STAMP)
+            mp.Process(target=work).start()
+        """,
+        quiet={"not this one": ('"log", True', '"log"')},
+    ),
+    *twins(
+        "a global that is set to its default",
+        """
+        FILL = (0, 0, 0)
+        def configure(fill=(0, 0, 0)):
+            global FILL
+            FILL = fill  # expect: MP202
+        def work(_):
+            return FILL
+        if __name__ == "__main__":
+            configure((1, 1, 1))
+            mp.Pool().map(work, [1])
+        """,
+        quiet={"the same value": ("configure((1, 1, 1))", "configure()")},
+    ),
+    *twins(
+        "a draw that nothing reads",
+        """
+        def work(_):
+            noise = np.random.rand()  # expect: MP504
+            return noise
+        if __name__ == "__main__":
+            mp.Pool(2).map(work, [1, 2])
+        """,
+        quiet={"unused": ("return noise", "return 1")},
+    ),
+    *twins(
+        "a long chain of stages",
+        """
+        class Source(IterableDataset):
+            def __iter__(self):
+                info = torch.utils.data.get_worker_info()
+                yield from range(info.id, 10, info.num_workers)
+        class Stage(IterableDataset):
+            def __init__(self, source):
+                self.source = source
+            def __iter__(self):  # expect: MP505
+                for item in range(10):
+                    yield item
+        if __name__ == "__main__":
+            list(DataLoader(Stage(Stage(Stage(Stage(Stage(Source()))))), num_workers=2))
+        """,
+        quiet={"that ends in a sharded source": ("in range(10):", "in iter(self.source):")},
+    ),
+    *twins(
+        "a stream over a cached table",
+        """
+        class Table(Dataset):
+            def __init__(self):
+                self.cache = mp.Manager().dict()
+            def __getitem__(self, key):
+                return self.cache.get(key)
+        class Rows(IterableDataset):
+            def __init__(self):
+                self.table = Table()
+            def __iter__(self):  # expect: MP505
+                for key in open("keys"):
+                    yield self.table[key]
+        if __name__ == "__main__":
+            list(DataLoader(Rows(), num_workers=2))
+        """,
+        quiet={"over a table of claims": ("self.table = Table()", "self.table = mp.Manager().dict()")},
+    ),
+    *twins(
+        "an instance that a method makes for itself",
+        """
+        class Cuts:
+            def __init__(self, items=()):
+                self.items = items
+            def count(self):
+                return len(list(Cuts(n for n in [1]).items))
+        def work(cuts):
+            pass
+        def send(cuts: Cuts):
+            mp.Pool().apply(work, (Cuts(n for n in [2]),))  # expect: MP104
+        """,
+        quiet={"any instance": ("(Cuts(n for n in [2]),)", "(cuts,)")},
+    ),
+    *twins(
         "ranks that leave early",
         """
         import torch.distributed as dist
