@@ -94,7 +94,7 @@ class Crossing:
     def applies(self) -> bool:
         """Whether its arguments make this call a boundary at all."""
         boundary = self.boundary
-        if any(self.program.code.index.matching([self.site.module.path], text) for text in boundary.unless_file_has):
+        if not self.use.suits_its_file(boundary):
             return False
         return all(any(self._matches(path, patterns)) for path, patterns in boundary.only_if.items()) and not any(
             all(self._matches(path, patterns)) for path, patterns in boundary.unless.items()

@@ -70,7 +70,8 @@ def calls_eval(scope: Scope) -> bool:
 
 def is_for_learning(backward: Node) -> bool:
     """Gradients that only serve a saliency map, a score or an attack lead to no step of an optimiser."""
-    words = {read.text for read in backward.scope.nodes(Op.ATTR)}
+    reads = backward.scope.nodes(Op.ATTR)
+    words = {read.text for read in reads if read.text != "grad" or read.base.text not in ("weight", "bias")}
     return "step" in words or words.isdisjoint(("eval", "grad"))
 
 

@@ -297,7 +297,7 @@ class Models:
         runners = [(boundary, use) for boundary, use in (*self.uses(callee, call), *named) if boundary.runs]
         crossing = [(b, use) for b, use in runners if b not in self.registry.callbacks and use.may_be(b)]
         # Where the arguments make it no boundary, as with a thread backend, the same code runs in place.
-        for boundary, use in crossing or runners[:1]:
+        for boundary, use in crossing or [(b, use) for b, use in runners[:1] if use.suits_its_file(b)]:
             yield from use.callbacks(boundary.runs, Caller.WORKER if crossing else Caller.LIBRARY)
         if isinstance(callee, Object) and self.objects.has(callee, "delays"):
             yield self.objects.delayed(callee), call._replace(by=Caller.WORKER)

@@ -61,6 +61,12 @@ class Use:
             all(tests(*each)) for each in boundary.unless.items()
         )
 
+    def suits_its_file(self, boundary: Boundary) -> bool:
+        def has(pattern: str) -> bool:
+            return bool(self.objects.flow.code.index.matching([self.call.site.module.path], pattern))
+
+        return all(map(has, boundary.only_if_file_has)) and not any(map(has, boundary.unless_file_has))
+
     def _start(self, name: str) -> Values:
         flow, subject = self.objects.flow, self.subject
         if name == "...":

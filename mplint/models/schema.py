@@ -78,6 +78,8 @@ class Boundary:
     unless: Mapping[str, list[Literal]] = field(default_factory=dict)
     #: Regular expressions for settings made apart from the call. A match in the call's file turns it off.
     unless_file_has: Names = ()
+    #: Regular expressions that the call's file must all match.
+    only_if_file_has: Names = ()
     #: Paths that are always serialized.
     sends: Names = ()
     #: Paths that are serialized under spawn and forkserver, and inherited under fork.
@@ -174,7 +176,7 @@ def _check_boundary(model: Boundary, where: str) -> None:
     for path in (*model.sends, *model.inherits, *model.datasets, *model.iterates, *model.only_if, *model.unless):
         if not re.fullmatch(_PATH, path):
             raise SettingsError(f"{where}: `{path}` is not a path such as `items[]` or `args.workers`")
-    for pattern in model.unless_file_has:
+    for pattern in (*model.unless_file_has, *model.only_if_file_has):
         try:
             re.compile(pattern.encode())
         except re.error as error:

@@ -66,6 +66,21 @@ CASES = [
         quiet={"a dtype": ("accelerator.device", "torch.half"), "no workers": ("num_workers=2", "num_workers=0")},
     ),
     *twins(
+        "a script under call_parse",
+        {
+            "main.py": """
+            import datasets
+            from fastcore.script import call_parse
+            @call_parse  # expect: MP201
+            def main():
+                torch.multiprocessing.spawn(print)
+            """,
+            "requirements.txt": "fastcore==1.5.29",
+        },
+        loud={"with parentheses": ("@call_parse", "@call_parse()")},
+        quiet={"without multiprocess": ("import datasets", ""), "a release that is free of it": ("1.5.29", "2.3.45")},
+    ),
+    *twins(
         "a method of a window",
         """
         from PyQt5.QtWidgets import QMainWindow

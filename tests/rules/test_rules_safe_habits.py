@@ -5,6 +5,16 @@ from rule_twins import platforms, twins
 
 CASES = [
     *twins(
+        "a gradient that is read",
+        """
+        def main(net, batch):
+            model = torch.nn.parallel.DistributedDataParallel(net)
+            model.module(batch).sum().backward()  # expect: MP603
+            return net.weight.grad
+        """,
+        quiet={"that of the input": ("net.weight.grad", "batch.grad")},
+    ),
+    *twins(
         "a silenced stream",
         """
         sys.stderr = open("errors.log", "w")  # expect: MP205
