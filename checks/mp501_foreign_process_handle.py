@@ -7,7 +7,8 @@ wandb 0.10 to 0.12 can install such a hook; in a notebook it always does.
 
 ## Not reported
 Threads of the parent; processes that the worker starts itself; calls under a test of the process id; a
-library's hook where the workers write nothing, or only on an error.
+library's hook where the workers write nothing, or only on an error; outside notebooks, also where the workers are
+your own.
 
 ## Fix
 None: the code has to decide what a worker does instead.
@@ -90,7 +91,10 @@ def _in_libraries(program: Program) -> Iterator[Finding]:
         package = name.partition(".")[0]
         has_hook = program.targets.pins_below(package, below) and not program.targets.pins_below(package, since)
         for call in program.references.calls([name]) if has_hook else ():
-            if crossing := next((c for c in _forks_after(program, call) if writes_to_console(program, c)), None):
+            # In a script the console is mostly taken over by its descriptor, which a plain `print` can write to.
+            in_notebook = call.module.path.suffix == ".ipynb"
+            forks = (c for c in _forks_after(program, call) if in_notebook or c.boundary.prints)
+            if crossing := next((c for c in forks if writes_to_console(program, c)), None):
                 yield traces.finding(
                     call,
                     f"{package} below {below} hooks the console with code that polls its own process, which the "

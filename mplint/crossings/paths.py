@@ -13,7 +13,7 @@ from mplint.crossings.norms import may_be_undone
 from mplint.crossings.sent import Edge, Sent, is_write
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.uses import calls_of
-from mplint.flow.values import Call, External, Frame, Hop, Instance, Member, Object, Trail, Value, creation
+from mplint.flow.values import Call, Caller, External, Frame, Hop, Instance, Member, Object, Trail, Value, creation
 from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _open_way(program: Program, below: Sent, edge: Edge, given: Assumptions) -> 
             return False
         if hop.hop is not Hop.OVERRIDDEN and order.never_runs(hop.node, hop.frame):
             return False
-        if _needs_closed_callee(program, edge.value, hop, given):
+        if _needs_closed_callee(program, edge.value, hop, given) or (_is_a_guess(hop) and not crossing.is_presumed):
             return False
         if below.payload.returned:
             return True
@@ -76,6 +76,15 @@ def _open_way(program: Program, below: Sent, edge: Edge, given: Assumptions) -> 
     assert edge.trail is not None
     is_added = any(is_write(hop) and hop.node.scope.name not in CONSTRUCTORS for hop in edge.trail.hops())
     return edge.trail.way(is_open)
+
+
+def _is_a_guess(hop: Trail) -> bool:
+    """A `return` that a flag chooses, in a call whose arguments a work limit has made unknown."""
+    if hop.hop is not Hop.RETURNED or hop.frame.call is None or hop.frame.call.by is not Caller.USER:
+        return False
+    tests = (guard.test for guard in hop.node.guards() if guard.op in (Op.WHEN, Op.UNLESS))
+    flags = (test.operand if test.op is Op.NOT else test for test in tests)
+    return any(flag.op is Op.NAME and flag.parts and flag.binding.op is Op.PARAM for flag in flags)
 
 
 def _needs_closed_callee(program: Program, value: Value, hop: Trail, given: Assumptions) -> bool:

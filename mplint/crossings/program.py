@@ -10,6 +10,7 @@ from mplint.crossings.autograd import Autograd
 from mplint.crossings.conditions import Assumptions, Conditions
 from mplint.crossings.contents import Contents
 from mplint.crossings.crossing import Crossing
+from mplint.crossings.culprits import worth_reporting
 from mplint.crossings.discovery import Discovery
 from mplint.crossings.offers import is_foreign, offers
 from mplint.crossings.order import Order
@@ -80,8 +81,9 @@ class Program:
     def sent(self, wanted: Callable[[Value], T | None]) -> Iterator[tuple[T, Sent]]:
         """Each serialized value for which `wanted` gives something."""
         for crossing in self.crossings:
-            for sent in self.contents.find(crossing, wanted, [*crossing.payloads, *crossing.results]):
-                if (found := wanted(sent.value)) is not None and not is_foreign(sent):
+            every = self.contents.find(crossing, wanted, [*crossing.payloads, *crossing.results])
+            for sent in worth_reporting(self.pickling, [sent for sent in every if not is_foreign(sent)]):
+                if (found := wanted(sent.value)) is not None:
                     yield found, sent
 
     def misnamed(self, *faults: Fault) -> Iterator[tuple[Misnamed, Sent]]:

@@ -154,6 +154,7 @@ class Lowering(ExpressionLowering):
         graph, here = self.graph, self.graph.here
         test = self.expression(node.test)
         guard, before = here.guard, dict(here.bindings)
+        kept = dict(before) if test.text == "TYPE_CHECKING" else None
         graph.push_guard(Op.WHEN, test)
         then_goes_on = self._block(node.body)
         then_guard, then_bindings = here.guard, here.bindings
@@ -165,6 +166,9 @@ class Lowering(ExpressionLowering):
             else_goes_on = node.orelse is None or self._block(node.orelse.body)
         if then_goes_on == else_goes_on:
             here.guard = guard
+            # What only a type checker sees serves annotations, but does not rival what really runs.
+            if kept is not None:
+                then_bindings |= {name: bound for name, bound in here.bindings.items() if bound != kept.get(name)}
             here.bindings = graph.choose(test, then_bindings, here.bindings)
         elif then_goes_on:  # When one branch leaves, what follows is still under the other's condition.
             here.guard, here.bindings = then_guard, then_bindings

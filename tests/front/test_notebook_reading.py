@@ -123,3 +123,17 @@ def test_a_broken_cell_costs_only_itself(write, notebook, cli, script, cell):
     assert broken.startswith("n.ipynb:cell 2:")
     assert "MP001 this cell was not checked: syntax error" in broken
     assert finding.startswith("n.ipynb:cell 3:5:24: MP102")
+
+
+@pytest.mark.parametrize(
+    ("work", "codes"),
+    [("print(n)", ["MP501"]), ("return n", []), ("try: n()\n    except OSError: print('failed')", [])],
+)
+def test_a_worker_that_prints_under_an_old_wandb(write, notebook, found, work, codes):
+    cells = (
+        f"import multiprocessing, wandb\ndef work(n):\n    {work}",
+        "wandb.init()",
+        "multiprocessing.Pool().map(work, [1])",
+    )
+    write({"requirements.txt": "wandb==0.12.1\n", "train.ipynb": notebook(*cells)})
+    assert [row.split()[1] for row in found("--select=MP501")] == codes

@@ -5,6 +5,69 @@ from rule_twins import platforms, twins
 
 CASES = [
     *twins(
+        "a base for the type checker",
+        """
+        from typing import TYPE_CHECKING
+        if vendor.FAST:
+            Base = threading.Thread
+        else:
+            Base = object
+        class Job(Base):
+            pass
+        def main():
+            mp.Pool().apply(print, (Job(),))  # expect: MP104
+        """,
+        quiet={"TYPE_CHECKING": ("vendor.FAST", "TYPE_CHECKING")},
+    ),
+    *twins(
+        "what a thread holds",
+        """
+        class Pump(threading.Thread):
+            def __init__(self):
+                super().__init__()
+                self.lock = threading.Lock()
+        def main():
+            mp.Pool().apply(print, (Pump(),))  # expect: MP104
+        """,
+        quiet={},
+    ),
+    *twins(
+        "a method that drags the application along",
+        """
+        class App:
+            def __init__(self):
+                self.a = threading.Lock()
+                self.b = threading.Lock()
+                self.c = threading.Lock()
+                self.d = threading.Lock()
+                self.e = threading.Lock()
+        class Camera:
+            def __init__(self):
+                self.app = App()
+                self.stopped = threading.Event()  # expect: MP104
+            def read(self):
+                pass
+        def main():
+            mp.Process(target=Camera().read).start()
+        """,
+        loud={"few enough to mend": ("self.e = threading.Lock()", "pass", "Lock()", "Lock()  # expect: MP104")},
+        quiet={},
+    ),
+    *twins(
+        "a flag of a recursive call",
+        """
+        def load(item, lazy=False):
+            if lazy:
+                return (n for n in item)  # expect: MP104
+            return [each(part) for part in item]
+        def each(part):
+            return load(part, True)
+        def main():
+            mp.Pool().apply(print, (load([]),))
+        """,
+        quiet={"never set": ("load(part, True)", "load(part)")},
+    ),
+    *twins(
         "a gradient that is read",
         """
         def main(net, batch):
@@ -176,21 +239,6 @@ CASES = [
             "initial weights": ("    def forward(self):\n        return", "        self.prior =", "Net()()", "Net()"),
             "ranks": ("def work():", "def work():\n    torch.distributed.init_process_group('gloo')"),
         },
-    ),
-    *twins(
-        "a worker that prints under wandb",
-        {
-            "requirements.txt": "wandb==0.12.1\n",
-            "main.py": """
-                import wandb
-                def work():
-                    print("starting")
-                def main():
-                    wandb.init()  # expect: MP501
-                    mp.Process(target=work).start()
-                """,
-        },
-        quiet={"only on an error": ('print("starting")', "try: vendor.go()\n    except OSError: print('failed')")},
     ),
     *twins(
         "a write that is passed on",

@@ -34,20 +34,18 @@ CASES = [
         {
             "requirements.txt": "wandb==0.12.9\n",
             "main.py": """
-        import wandb
-        def show(number):
-            print(number)
+        import datasets, wandb
         def main():
             wandb.init(project="demo")  # expect: MP501
-            with mp.Pool() as pool:
-                pool.map(show, range(9))
+            datasets.load_dataset("text", split="train").map(print, num_proc=2)
         """,
         },
         quiet={
             "before the hook": ("0.12.9", "0.9.7"),
-            "silent workers": ("print(number)", "return number"),
+            "a script's own workers": {
+                "main.py": "import wandb\ndef show(n): print(n)\nwandb.init()\nmp.Pool().map(show, [1])\n"
+            },
             "current": ("0.12.9", "0.17.0"),
-            "spawn": ("mp.Pool", "mp.get_context('spawn').Pool"),
         },
     ),
     *twins(

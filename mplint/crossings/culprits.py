@@ -1,0 +1,25 @@
+"""Chooses, of the values that keep one crossing from working, those that a maintainer should be told of."""
+
+from __future__ import annotations
+
+from mplint.crossings.pickling import Pickling
+from mplint.crossings.sent import Sent
+
+#: With more culprits behind one bound method, the cure is to send less, not to mend each.
+_FEW = 5
+_RECEIVER = ".__self__"
+
+
+def worth_reporting(pickling: Pickling, culprits: list[Sent]) -> list[Sent]:
+    culprits = [sent for sent in culprits if not _is_inside_resource(pickling, sent)]
+    dragged = [sent for sent in culprits if sent.path.startswith(sent.payload.name + _RECEIVER)]
+    if len({sent.path for sent in dragged}) <= _FEW:
+        return culprits
+    nearest = min(len(sent.edges) for sent in dragged)
+    return [sent for sent in culprits if sent not in dragged or len(sent.edges) == nearest]
+
+
+def _is_inside_resource(pickling: Pickling, sent: Sent) -> bool:
+    """A thread and what it holds are one fault."""
+    holders = (pickling.resource(edge.value) for edge in sent.edges[:-1])
+    return any(held and held.kind != "process" and pickling.is_refused(held, sent) for held in holders)
