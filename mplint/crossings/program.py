@@ -22,7 +22,7 @@ from mplint.crossings.starting import Starting
 from mplint.crossings.traces import Traces
 from mplint.crossings.worlds import FORK, REIMPORTING, Setting, under, worlds_of
 from mplint.flow.engine import Flow
-from mplint.flow.values import External, Frame, Function, ModuleValue, Value
+from mplint.flow.values import External, Frame, Function, Instance, ModuleValue, Value
 from mplint.models.library import Models
 from mplint.models.registry import Registry
 from mplint.syntax.codebase import Codebase
@@ -139,6 +139,8 @@ class Program:
     def where_run(self, crossing: Crossing, node: Node, frame: Frame, *methods: str) -> list[Setting]:
         """The settings, among those with these start methods, in which the worker can get to the node."""
         way = [*self.worker_code(crossing).way_to(frame), (node, frame)]
+        if any(_is_guessed_recursion(crossing, outer) for _, outer in way[1:]):
+            return []
         found = [
             setting
             for setting in (under(crossing.settings, *methods) if methods else crossing.settings)
@@ -197,6 +199,11 @@ class Program:
             if any(found and modules.file(found) == module.path for found in targets):
                 return True
         return False
+
+
+def _is_guessed_recursion(crossing: Crossing, frame: Frame) -> bool:
+    """The worker seems to call the method that started it, but on an object of which only a base class is known."""
+    return frame.scope is crossing.site.scope and isinstance(frame.receiver, Instance) and frame.receiver.call is None
 
 
 def mentions(node: Node, words: set[str], depth: int = 6) -> bool:

@@ -194,10 +194,10 @@ class Selection:
         found = [Name(module, name)] if name in known.definitions else []
         for target in known.imports.get(name, ()):
             found += self._resolve(f"{self._absolute(module, target)}{dot}{rest}", through, forwards + 1)
-        for star in () if found or name.startswith("_") else reversed(known.starred):
+        for star in () if found or is_submodule or name.startswith("_") else reversed(known.starred):
             source = self._absolute(module, star)
             if source.partition(".")[0] in self._readable and self._may_define(source, name):
-                found = found or self._resolve(f"{source}.{dotted}", through, forwards + 1)
+                found = found or self._within(source, dotted, through, forwards)
         if not (found or is_submodule or name in known.imports) and (home := self._homes(module).get(name)):
             self._late_exports.setdefault(module, set()).add(f"\nfrom .{home} import {name}")
             found = self._within(f"{module}.{home}", dotted, through, forwards)

@@ -103,10 +103,16 @@ class Tensors:
             for write in flow.uses.mutations_of(Call(site, flow.frames.open(site.scope), ())):
                 if write.op is Op.SET_ITEM and buffer in flow.values(write.base):
                     frame = flow.frames.open(write.scope)
-                    results = self.computed(flow.values(write.assigned), write, frame)
-                    with_grad: Values = {v: trail for v, trail in results.items() if isinstance(v, Tensor) and v.grad}
-                    add(found, through(with_grad, Hop.PUT, write, frame))
+                    with_grad = self._written_with_grad(write, frame)
+                    # A tensor is known by its place alone, so one that a helper makes stands for all its callers'.
+                    callers = flow.callers.of(site.scope) if with_grad and write.scope is site.scope else ()
+                    if all(self._written_with_grad(write, each) for each in callers):
+                        add(found, through(with_grad, Hop.PUT, write, frame))
         return found
+
+    def _written_with_grad(self, write: Node, frame: Frame) -> Values:
+        results = self.computed(self._flow.values(write.assigned, frame), write, frame)
+        return {value: trail for value, trail in results.items() if isinstance(value, Tensor) and value.grad}
 
     def computed_weight(self, module: Value) -> Values:
         """The old `weight_norm` keeps a weight that it computes from its parameters, until it is removed."""

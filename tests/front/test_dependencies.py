@@ -358,3 +358,12 @@ def test_a_librarys_object_holds_what_it_gives_its_base_class(install, write, fo
     install({**LIBRARY, "kit/__init__.py": staged})
     write({"a.py": HOLDS_SCALE.replace("Scale", "Scaled")})
     assert found() == expected
+
+
+def test_packages_that_star_import_each_other_are_read_in_bounded_time(install, write, found):
+    parts = [f"part{n}" for n in range(8)]
+    stars = "".join(f"from kit.{part} import *\n" for part in parts)
+    tangle = {f"kit/{part}/__init__.py": f"from kit import *\n{stars}" for part in parts}
+    install({**LIBRARY, **tangle, "kit/__init__.py": LIBRARY["kit/__init__.py"] + stars})
+    write({"main.py": f"from kit.part0 import missing\nmissing()\n{SENDS_LAMBDA}"})
+    assert found() == ["main.py:6:15 MP102"]

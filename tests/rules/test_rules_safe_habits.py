@@ -5,6 +5,56 @@ from rule_twins import platforms, twins
 
 CASES = [
     *twins(
+        "a handle that is opened again",
+        """
+        class Rows(Dataset):
+            def __init__(self):
+                self.file = None
+                self.open()
+            def open(self):
+                if self.file is None:
+                    self.file, self.pid = open("rows"), os.getpid()  # expect: MP104
+                if self.pid != os.getpid():
+                    self.file, self.pid = open("rows"), os.getpid()
+        def main():
+            list(DataLoader(Rows(), num_workers=2))
+        """,
+        quiet={},
+    ),
+    *twins(
+        "a helper that fills a buffer",
+        """
+        def cut(rows):
+            part = torch.zeros_like(rows)
+            part[0] = rows[0]  # expect: MP301
+            return part
+        def collate(rows):
+            return cut(nn.Linear(1, 1)(torch.ones(1)))
+        def main():
+            cut(nn.Linear(1, 1)(torch.ones(1)))
+            list(DataLoader([1], num_workers=2, collate_fn=collate))
+        """,
+        quiet={"for another caller": ("return cut(nn.Linear(1, 1)(torch.ones(1)))", "return cut(torch.ones(1))")},
+    ),
+    *twins(
+        "a worker that loads some predictor",
+        """
+        class Predictor:
+            def predict(self):
+                pass
+        class Parallel(Predictor):
+            def predict(self):
+                mp.Process(target=serve, daemon=True).start()  # expect: MP204
+        def load() -> Predictor:
+            return vendor.load()
+        def serve():
+            Parallel().predict()  # in the worker
+        def main():
+            Parallel().predict()
+        """,
+        quiet={"of any class": ("Parallel().predict()  # in the worker", "load().predict()")},
+    ),
+    *twins(
         "a base for the type checker",
         """
         from typing import TYPE_CHECKING
