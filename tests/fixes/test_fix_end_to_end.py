@@ -214,3 +214,45 @@ def test_a_count_may_serve_loaders_in_several_cells(tmp_path):
     (tmp_path / "n.ipynb").write_text(json.dumps({"cells": cells, "nbformat": 4}))
     assert "(1 fixed, 0 remaining)" in fix(tmp_path, "--platform=windows")
     assert "persistent_workers=WORKERS > 0" in (tmp_path / "n.ipynb").read_text()
+
+
+def test_a_global_called_args_is_handed_to_a_process(tmp_path):
+    source = clean("""
+        from multiprocessing import Process
+
+        def work(n):
+            print(n * args)
+
+        if __name__ == "__main__":
+            args = 3
+            child = Process(target=work, args=(2,))
+            child.start()
+            child.join()
+    """)
+    (tmp_path / "main.py").write_text(source)
+    assert run_script(tmp_path, fix_twice(tmp_path), "spawn") == "6\n"
+
+
+@pytest.mark.parametrize(
+    ("made", "name"),
+    [
+        ("get_tokenizer()", "_tokenizer"),
+        (
+            "monai.data.Dataset([], monai.transforms.Lambdad(keys='label', func=lambda x: x.sum().to(1)))",
+            "_transform_label",
+        ),
+    ],
+)
+def test_a_lambda_is_named_for_what_it_is_made_as(tmp_path, made, name):
+    source = clean(f"""
+        import multiprocessing
+        import monai
+
+        def get_tokenizer():
+            return lambda s: [word.lower() for word in s.split()]
+
+        def main():
+            multiprocessing.Pool().apply(print, ({made},))
+    """)
+    (tmp_path / "main.py").write_text(source)
+    assert f"def {name}(" in fix_twice(tmp_path, "--unsafe-fixes")

@@ -237,3 +237,9 @@ def test_start_method_of_a_library_or_set_twice_is_unsafe(tmp_path):
     ]
     twice = set_method(tmp_path, '«mp.set_start_method("fork")»\n', kind="twice")
     assert (twice.grade, twice.after) == ("unsafe", 'mp.set_start_method("fork", force=True)\n')
+
+
+def test_a_script_that_would_need_three_guards_is_declined(tmp_path):
+    steps = "".join(f"lib.generate({n})\nimport made{n}\ndef task{n}(n):\n    return made{n}.f(n)\n" for n in range(3))
+    outcome = guard(tmp_path, f"import lib\n{steps}«lib.run(task0, task1, task2)»\n")
+    assert outcome.grade == "declined"

@@ -14,6 +14,9 @@ from mplint.fixes.guarding.guard_plan import GuardPlan
 from mplint.fixes.guarding.ordering import in_order
 from mplint.fixes.guarding.script import Script, Step
 
+#: More would keep the behaviour, but nobody would want to read them.
+_MAX_GUARDS = 2
+
 
 def fix(job: Job) -> Rewrite:
     document, used = job.document, job.hint("imported_names", [])
@@ -52,10 +55,11 @@ class _Writer:
         region = steps[steps.index(guarded[0]) : steps.index(guarded[-1]) + 1]
         start, parts = self._comments_start(region[0]), []
         previous = self._before.get(region[0])
-        for is_outside, group in itertools.groupby(
-            in_order(self._script, region, self._outside), self._outside.__contains__
-        ):
-            run = list(group)
+        ordered = in_order(self._script, region, self._outside)
+        runs = [(is_outside, list(run)) for is_outside, run in itertools.groupby(ordered, self._outside.__contains__)]
+        if sum(not is_outside for is_outside, _ in runs) > _MAX_GUARDS:
+            raise DeclinedError("the work is spread among imports and definitions, so it has to move into a function")
+        for is_outside, run in runs:
             if is_outside:
                 for step in run:
                     parts += [self._gap(previous, step), self._own_text(step)]

@@ -7,7 +7,7 @@ import re
 import libcst as cst
 
 from mplint.fixes.editing.draft import Draft
-from mplint.fixes.editing.nodes import assignment, dotted, last_name, string_value
+from mplint.fixes.editing.nodes import argument, assignment, dotted, last_name, string_value
 from mplint.fixes.editing.scopes import descendants, parameters
 from mplint.fixes.editing.statement import Statement
 
@@ -22,6 +22,7 @@ _OPERATIONS = {
     cst.Power: "raise_to",
 }
 _ROLES = {"defaultdict": "default_value", "Lambda": "transform", "Compose": "transform", "LambdaLR": "lr_factor"}
+_MAKER = re.compile(r"(?:get|make|build|create)_(\w+)")
 #: One with small letters inside, such as `LoRA` or `ReLU`. Its pieces are no words.
 _ACRONYM = re.compile(r"(?<![A-Z])(?:[A-Z][a-z])+[A-Z]+(?![a-z])")
 
@@ -119,6 +120,11 @@ def _role(statement: Statement, node: cst.CSTNode) -> str:
         match parent:
             case cst.DictElement(key=key) if text := string_value(key):
                 return snake_case(text) if text.isidentifier() else ""
+            case cst.Arg() if item := _transformed_key(statement.parent(parent)):
+                return f"transform_{snake_case(item)}"
+            case cst.Return() if maker := statement.enclosing(parent, cst.FunctionDef):
+                made = _MAKER.fullmatch(snake_case(maker.name.value))
+                return made[1] if made else ""
             case cst.Arg(keyword=cst.Name(value=name)) | cst.Param(name=cst.Name(value=name)):
                 return snake_case(name)
             case cst.Arg():
@@ -127,6 +133,12 @@ def _role(statement: Statement, node: cst.CSTNode) -> str:
                 continue
         break
     return ""
+
+
+def _transformed_key(call: cst.CSTNode) -> str:
+    """The one item of a sample that a dictionary transform, such as MONAI's `Lambdad`, works on."""
+    keys = argument(call, "keys", 0) if isinstance(call, cst.Call) and last_name(call).startswith("Lambda") else None
+    return (keys and string_value(keys)) or ""
 
 
 def unmangle(draft: Draft, node: cst.CSTNode) -> None:

@@ -154,7 +154,9 @@ class _Initializer:
         root = dotted(target).partition(".")[0]
         if not target or not given or not self._job.code.definitions(given) or not variable_of(given, root).is_global:
             raise DeclinedError("the process does not run a module-level function")
-        passed = ["*args", *(["**kwargs"] if argument(self._call, "kwargs", 4) else [])]
+        # A script's parsed options are often a global called `args`.
+        own = "target_" if {"args", "kwargs"} & {value.partition(".")[0] for value in self._given.values()} else ""
+        passed = [f"*{own}args", *([f"**{own}kwargs"] if argument(self._call, "kwargs", 4) else [])]
         name = self._define(
             f"_run_{last_name(target).lstrip('_')}", [*self._given, *passed], [f"{dotted(target)}({', '.join(passed)})"]
         )
