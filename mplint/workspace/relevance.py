@@ -13,7 +13,7 @@ from mplint.workspace.tree import Project
 TRIGGERS = re.compile(
     rb"multiprocess|concurrent|fork|is_alive|num_proc|scheduler|torch|lightning|transformers|datasets|accelerate|monai"
     rb"|tqdm|joblib|pathos|pebble|mpire|gym|stable_baselines3|mmcv|mmengine|__reduce|__getstate__"
-    rb"|ignite|loky|webdataset|dask|distributed|deepspeed|horovod|\bray\b"
+    rb"|ultralytics|ignite|loky|webdataset|dask|distributed|deepspeed|horovod|\bray\b"
 )
 
 
