@@ -20,6 +20,7 @@ from mplint.crossings.program import Program
 from mplint.crossings.shared import is_sent_with_each_task, may_hold, notes_for, shared_uses
 from mplint.crossings.worlds import FORK
 from mplint.flow.values import Object
+from mplint.syntax.facts import Node, Op
 
 SEVERITY = "silent"
 _USES = {
@@ -38,6 +39,7 @@ def check(program: Program) -> Iterator[Finding]:
             handle = program.pickling.first_handle(use.value)
             if (
                 use.is_replaced
+                or _seeks_the_end(use.site)
                 or is_sent_with_each_task(program, crossing, use.value)
                 or not isinstance(handle, Object)
             ):
@@ -59,3 +61,9 @@ def check(program: Program) -> Iterator[Finding]:
                     kind="handle",
                     on_dataset=bool(crossing.boundary.datasets),
                 )
+
+
+def _seeks_the_end(use: Node) -> bool:
+    """As a writer does to learn a file's size. The end is the same place for everybody."""
+    whence = use.arguments[1:] if use.op is Op.CALL and use.callee.text == "seek" else []
+    return any(part.value == 2 or part.text == "SEEK_END" for part in whence)

@@ -218,12 +218,18 @@ class Crossing:
     @functools.cached_property
     def may_have_workers(self) -> bool:
         """A quick test, which does not look at branches."""
-        if not self.applies:
+        if not self.applies or self._is_run_in_place():
             return False
         off = (MISSING, HIDDEN)
         return self.boundary.workers in ("", "one") or any(
             value not in off and not (isinstance(value, Constant) and not value.value) for value in self.count_values
         )
+
+    def _is_run_in_place(self) -> bool:
+        """A `Process` of which only `run` is called, as a test does."""
+        if "start" not in self.boundary.starts or not isinstance(self.use.subject, Instance):
+            return False
+        return any(self.program.flow.uses.attributes_of(self.site, "run")) and not self.start_sites
 
     def counts(self, world: World, decided: Decided = frozenset()) -> list[int]:
         """How many workers there can be, when there are any."""

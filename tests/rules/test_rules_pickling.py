@@ -400,7 +400,6 @@ CASES = [
             "a thread": ("mp.Process", "threading.Thread"),
             "run in the parent": (".start()", ".run()"),
         },
-        gaps={"run in the parent": "a Process counts as started once it is made"},
     ),
     *twins(
         "handle opened on setup",

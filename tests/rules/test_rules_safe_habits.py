@@ -5,6 +5,17 @@ from rule_twins import platforms, twins
 
 CASES = [
     *twins(
+        "a writer that asks for the size",
+        """
+        FILE = open("log", "r+")  # expect: MP503
+        def work(_):
+            FILE.seek(0)
+        if __name__ == "__main__":
+            mp.Pool(2).map(work, [1, 2])
+        """,
+        quiet={"by seeking the end": ("seek(0)", "seek(0, os.SEEK_END)")},
+    ),
+    *twins(
         "a handle that is opened again",
         """
         class Rows(Dataset):
