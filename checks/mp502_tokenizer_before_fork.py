@@ -25,7 +25,10 @@ from mplint.syntax.facts import Op
 
 def check(program: Program) -> Iterator[Finding]:
     traces, pins = program.traces, program.targets.pins_below
-    settings = parallelism_settings(program) if program.crossings else []
+    code = program.code
+    if not program.crossings or not code.index.matching(code.project.code_files, "Tokenizer"):
+        return
+    settings = parallelism_settings(program)
     turned_on = next((node for node, is_on in settings if is_on), None)
     warns = not settings and (pins("tokenizers", "0.22.2") or pins("transformers", "4.56"))
     for crossing in program.crossings if turned_on or warns else ():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator
@@ -44,10 +45,11 @@ class Repeat(NamedTuple):
 
 def harmful_repeats(program: Program) -> Iterator[Repeat]:
     steps: dict[Module, list[tuple[Node, Node, Frame, str]]] = {}
+    imported_by = functools.cache(functools.partial(_with_imports, program))
     for crossing in program.crossings:
         starts = crossing.boundary.starts or crossing.boundary.runs
         settings = under(crossing.settings, *REIMPORTING) if starts and not crossing.is_presumed else []
-        for module in _imported_again(program, crossing) if settings else ():
+        for module in imported_by(_guarded_scripts(program, crossing)) if settings else ():
             if module not in steps:
                 steps[module] = list(_steps(program, module))
             for site, step, frame, harm in steps[module]:
@@ -57,14 +59,19 @@ def harmful_repeats(program: Program) -> Iterator[Repeat]:
                     yield Repeat(site, step, harm, crossing, where, use)
 
 
-def _imported_again(program: Program, crossing: Crossing) -> list[Module]:
-    """The guarded scripts that make the crossing, and what they import. A script without the guard is MP201."""
-    order, code = program.order, program.code
+def _guarded_scripts(program: Program, crossing: Crossing) -> tuple[Module, ...]:
+    """Those that make the crossing. A script without the guard is MP201."""
+    order = program.order
     if crossing.boundary.datasets and not crossing.start_sites and not crossing.site.users:
-        return []
+        return ()
     tops = [sites for each in order.ancestries(crossing) for scope, sites in each.sites.items() if not scope.parent]
     guarded = [next(iter(sites)).module for sites in tops if all(map(order.under_main_guard, sites))]
-    found = level = list(dict.fromkeys(filter(program.is_imported_by_workers, guarded)))
+    return tuple(dict.fromkeys(filter(program.is_imported_by_workers, guarded)))
+
+
+def _with_imports(program: Program, scripts: tuple[Module, ...]) -> list[Module]:
+    code = program.code
+    found = level = list(scripts)
     for _ in range(_IMPORT_DEPTH):
         paths = dict.fromkeys(path for module in level for path in _imports(program, module))
         likely = code.index.matching(code.index.matching(paths, _WORDS), _STATEMENT)

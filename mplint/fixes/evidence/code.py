@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from mplint.base.reading import SourceError
 from mplint.fixes.evidence.files import (
@@ -30,6 +31,8 @@ from mplint.workspace.tree import Project
 #: A variable of the project, one of its modules, a library's qualified name, or None for any other expression.
 Meaning = Variable | Path | str | None
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+
+T = TypeVar("T")
 
 
 class Code:
@@ -160,15 +163,30 @@ class View:
     def __init__(self, code: Code, paths: Iterable[Path]) -> None:
         self.code = code
         self.paths = dict.fromkeys(paths)
+        self._answers: dict[tuple[object, ...], Any] = {}
+
+    def remembered(self, question: Callable[..., T], *arguments: object) -> T:
+        """An answer holds until the view takes in more files."""
+        key = question, len(self.paths), *arguments
+        if key not in self._answers:
+            self._answers[key] = question(self, *arguments)
+        return cast("T", self._answers[key])
 
     def mentioning(self, word: str) -> list[File]:
-        return [self.code.file(path) for path in list(self.paths) if self.code.index.mentions(path, word)]
+        return self.remembered(View._mentioning, word)
+
+    def _mentioning(self, word: str) -> list[File]:
+        holders = self.code.index.file_set(word)
+        return [self.code.file(path) for path in list(self.paths) if path in holders]
 
     def attributes(self, name: str) -> list[ast.Attribute]:
         return [node for file in self.mentioning(name) for node in file.attributes.get(name, ())]
 
     def mentions(self, variable: Variable) -> list[ast.expr]:
         """Every expression that reads the variable, also through an import."""
+        return list(self.remembered(View._mentions, variable))
+
+    def _mentions(self, variable: Variable) -> list[ast.expr]:
         own = file_of(variable.scope)
         found: list[ast.expr] = [
             node for node in own.names.get(variable.name, ()) if variable_of(node, node.id) == variable
@@ -190,6 +208,9 @@ class View:
 
     def callees(self, callee: ast.AST) -> list[tuple[Function, bool]]:
         """The project's functions that calling it may run, each with whether it is given a `self`."""
+        return list(self.remembered(View._callees, callee))
+
+    def _callees(self, callee: ast.AST) -> list[tuple[Function, bool]]:
         code, found = self.code, []
         for definition in code.definitions(callee):
             is_class = isinstance(definition, ast.ClassDef)

@@ -54,5 +54,6 @@ def functions_behind(view: View, node: ast.AST | None, hops: int = _MAX_HOPS) ->
         sources = [given for binder in bindings(variable_of(node, node.id)) for given in given_to(view, binder)]
     else:
         return None
-    answers = [functions_behind(view, source, hops - 1) if hops else None for source in sources]
-    return [each for answer in answers for each in answer or ()] if answers and None not in answers else None
+    answers = [view.remembered(functions_behind, source, hops - 1) if hops else None for source in sources]
+    found = list(dict.fromkeys(each for answer in answers for each in answer or ()))
+    return found if answers and None not in answers else None
