@@ -145,6 +145,8 @@ def _is_for_all(program: Program, collective: Node, frame: Frame) -> bool:
 def _may_answer(program: Program, ranks: Ranks, one: Lopsided) -> bool:
     """Whether the other ranks run code of their own here that may hold the matching call."""
     flow, scope = program.flow, one.way[0].scope
+    if one.side and any(loop.operand.value is True for site in one.way for loop in site.loops()):
+        return True  # the others serve rank 0's requests, which it may make from anywhere
     frame = flow.frames.open(scope)
     calls = [call for call in scope.nodes(Op.CALL) if branches(call)]
     theirs = [

@@ -95,6 +95,8 @@ def _between_passes(program: Program, loader: Crossing, owner: Instance | Object
     passes = program.order.ancestries(loader) if loader.start_sites else []
     pairs = [pair for each in passes for pair in meetings(writing, each)]
     for site, start in pairs:
+        if owner.call and write.scope is owner.call.site.scope is not site.scope:
+            continue  # a factory finishes the new object that it has just made
         shared = [loop for loop in site.loops() if loop in start.loops() and loop not in loops_around(made)]
         is_repeated = shared and not _is_same_each_time(write, site, shared[0])
         is_between = site.order < start.order and any(s is site and other.order < site.order for s, other in pairs)

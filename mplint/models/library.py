@@ -183,9 +183,12 @@ class Models:
         text = " ".join([self.flow.code.text(site), *paths])
         if ".npz" in text or ".npy" in text or len(made.call.arguments) > 1:
             return ".npz" in text
+        uses = list(self.flow.uses.of(site, NEAR))
+        if any(user.op is Op.ATTR and user.text in ("shape", "ndim", "dtype", "astype") for _, user in uses):
+            return False
         return any(
             user.base is holder and isinstance(user.key.value, str)
-            for holder, user in self.flow.uses.of(site, NEAR)
+            for holder, user in uses
             if user.op is Op.ITEM and user.key.op is Op.CONST
         )
 

@@ -5,6 +5,51 @@ from rule_twins import platforms, twins
 
 CASES = [
     *twins(
+        "ranks that serve the first",
+        """
+        import torch.distributed as dist
+        def serve():
+            for _ in range(2):
+                dist.barrier()
+        def main():
+            if dist.get_rank() != 0:
+                serve()  # expect: MP602
+        """,
+        quiet={"until they are told to stop": ("for _ in range(2)", "while True")},
+    ),
+    *twins(
+        "a loaded file of either kind",
+        """
+        class Rows(Dataset):
+            def __init__(self, path):
+                self.rows = np.load(path)  # expect: MP104
+            def __getitem__(self, index):
+                return self.rows["x"][index]
+        def main(path):
+            list(DataLoader(Rows(path), num_workers=1))
+        """,
+        quiet={"an array with fields": ('self.rows["x"][index]', 'self.rows["x"][index], self.rows.dtype')},
+    ),
+    *twins(
+        "a factory that finishes its dataset",
+        """
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                return self.size
+        def make(size):
+            rows = Rows()
+            rows.size = size
+            return rows
+        def main():
+            rows = make(1)
+            loader = DataLoader(rows, num_workers=2, persistent_workers=True)
+            for epoch in range(3):
+                rows.size = epoch  # expect: MP207
+                list(loader)
+        """,
+        quiet={"for another one": ("rows.size = epoch", "make(epoch)")},
+    ),
+    *twins(
         "a writer that asks for the size",
         """
         FILE = open("log", "r+")  # expect: MP503
