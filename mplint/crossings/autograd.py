@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mplint.flow.values import Caller, Frame, Hop, Instance, Tensor, Trail, creation
+from mplint.flow.values import Caller, Class, Frame, Hop, Instance, Tensor, Trail, creation
 from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -81,8 +81,11 @@ class Autograd:
                 frames += [frame.call.frame] if frame.call else []
                 if isinstance(frame.receiver, Instance):
                     frames += [frame.receiver.call.frame] if frame.receiver.call else []
-                    constructor = self._flow.classes.method(frame.receiver.cls, "__init__")
-                    scopes.update({constructor: None} if constructor else {})
+                # A work limit can leave a method's frame without its receiver.
+                owner = frame.scope.owner and Class(frame.scope.owner, None)
+                cls = frame.receiver.cls if isinstance(frame.receiver, Instance) else owner
+                if constructor := cls and self._flow.classes.method(cls, "__init__"):
+                    scopes[constructor] = None
         return any(map(self._freezes, scopes))
 
     def _freezes(self, scope: Scope, depth: int = 0) -> bool:

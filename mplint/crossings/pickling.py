@@ -217,6 +217,8 @@ class Pickling:
         program, crossing = self._program, sent.crossing
         if (len(sent.edges) == 1 and sent.payload.name == "self") or self._is_never_started(crossing):
             return False
+        if any(user.op is Op.STORE and sent.edges[-1].label == f".{user.text}" for user in crossing.site.users):
+            return False  # the new process has just taken that attribute
         for own in program.discovery.of_subject(sent.value):
             if own.site is crossing.site:
                 return any(guard.op is Op.LOOP for site in own.start_sites for guard in site.guards())

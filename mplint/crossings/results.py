@@ -78,12 +78,15 @@ def has_many_tasks(program: Program, crossing: Crossing) -> bool:
     if paths:
         return not any(all(_is_few(program, value, 0) for value in crossing.at(path)) for path in paths)
     loops = [guard.operand for guard in crossing.site.loops()]
-    return any(not _is_few(program, value, 0) for loop in loops for value in program.flow.values(loop, crossing.frame))
+    ranges = [loop for loop in loops if loop.op is Op.CALL and loop.callee.text == "arange"]
+    values = (value for loop in loops if loop not in ranges for value in program.flow.values(loop, crossing.frame))
+    terms = (Term(call, crossing.frame) for call in ranges)
+    return not all(_is_few(program, value, 0) for value in (*values, *terms))
 
 
 def _is_few(program: Program, value: object, depth: int) -> bool:
     flow = program.flow
-    if isinstance(value, Term) and value.site.op is Op.CALL and value.site.callee.text == "range":
+    if isinstance(value, Term) and value.site.op is Op.CALL and value.site.callee.text in ("range", "arange"):
         bounds = value.site.arguments
         if len(bounds) not in (1, 2):
             return True  # chunks

@@ -241,7 +241,7 @@ def main(names):
         signal.alarm(60)
         try:
             print(json.dumps([name, refusals(name, tried, copies)]), flush=True)
-        except ModuleNotFoundError as error:
+        except ImportError as error:  # also of what a library needs only for this value
             print(json.dumps([name, f"not installed: {error}"]), flush=True)
         except Exception as error:
             print(json.dumps([name, repr(error)]), flush=True)

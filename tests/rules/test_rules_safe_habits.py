@@ -5,6 +5,39 @@ from rule_twins import platforms, twins
 
 CASES = [
     *twins(
+        "a worker that is started anew",
+        """
+        class Worker:
+            def start(self):
+                self.first = mp.Process(target=self.work)  # expect: MP104
+                self.first.start()
+            def restart(self):
+                self.second = mp.Process(target=self.work)
+                self.second.start()
+            def work(self):
+                pass
+        def main():
+            worker = Worker()
+            worker.start()
+            worker.restart()
+        """,
+        quiet={"in the same attribute": ("self.second", "self.first")},
+    ),
+    *twins(
+        "tasks counted by numpy",
+        """
+        def sample(n):
+            return torch.ones(n)
+        def main(rows, options):
+            pool = mp.Pool()
+            jobs = []
+            for n in np.arange(len(rows)):
+                jobs.append(pool.apply_async(sample, (n,)))  # expect: MP303
+            return [job.get() for job in jobs]
+        """,
+        quiet={"by an option": ("len(rows)", "options.batches")},
+    ),
+    *twins(
         "ranks that serve the first",
         """
         import torch.distributed as dist
