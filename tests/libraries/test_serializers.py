@@ -28,7 +28,10 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="each sample is 
 @pytest.fixture(scope="module")
 def refusals(tmp_path_factory):
     # The standard library goes first, as forking is slower once torch is loaded.
-    names = sorted(ROWS.keys() - UNSAMPLED, key=lambda name: (name.startswith(("torch", "webdataset")), name))
+    # Views go before all: importing `multiprocessing.managers`, as many libraries do, makes them cross as lists.
+    names = sorted(
+        ROWS.keys() - UNSAMPLED, key=lambda name: (name != "dict view", name.startswith(("torch", "webdataset")), name)
+    )
     command = [sys.executable, Path(__file__).with_name("samples.py"), *names]
     run = subprocess.run(command, cwd=tmp_path_factory.mktemp("samples"), capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr
