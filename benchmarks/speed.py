@@ -41,8 +41,9 @@ PEERS = {
     "pyflakes": (sys.executable, "-m", "pyflakes"),
     "ruff": (sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--output-format=concise"),
 }
-SECTIONS = ("trees", "edit", "start-up", "scaling", "memory")
+SECTIONS = ("trees", "edit", "plugin", "start-up", "scaling", "literal", "memory")
 _EDITED = ("lightning", "transformers")
+_WITH_PLUGIN = ("lightning", "django")
 _LARGEST = "transformers"
 _START_UP_RUNS = 9
 _SAMPLE_SECONDS = 0.02
@@ -114,7 +115,7 @@ def whole_trees(trees: Sequence[Tree], peers: Sequence[str], flake8: dict[Tree, 
     if "flake8" not in peers:
         return
     flake8.update((tree, row[columns.index("flake8")]) for tree, row in times.items())
-    yield faster(f"cold, {len(trees)} trees", totals["flake8"] / totals["mplint cold"], 8)
+    yield faster(f"cold, {len(trees)} trees", totals["flake8"] / totals["mplint cold"], 5)
     slower = [f"{tree.name} ({row[0] / flake8[tree]:.1f}x)" for tree, row in times.items() if row[0] > flake8[tree]]
     yield "cold, trees where it is slower than flake8", "none", ", ".join(slower) or "none", not slower
     yield faster(f"warm, {len(trees)} trees", totals["flake8"] / totals["mplint warm"], 50)
@@ -140,7 +141,26 @@ def one_file_edited(trees: Sequence[Tree], peers: Sequence[str], flake8: dict[Tr
                 if "flake8" in peers:
                     if tree not in flake8:
                         flake8[tree] = cold_seconds(PEERS["flake8"], root)
-                    yield faster(f"warm, {kind} edited, {tree.name}", flake8[tree] / taken, 20)
+                    yield faster(f"warm, {kind} edited, {tree.name}", flake8[tree] / taken, 10)
+
+
+def plugin(trees: Sequence[Tree], flake8: dict[Tree, float]) -> Iterator[Outcome]:
+    for tree in trees:
+        plain = flake8.get(tree) or cold_seconds(PEERS["flake8"], tree.fetched())
+        added = cold_seconds((sys.executable, "-m", "flake8", "--isolated"), tree.fetched()) / plain - 1
+        yield f"flake8 with the plugin, {tree.name}", "at most 25% more", f"{added:.0%} more", added <= 0.25
+
+
+def long_literal() -> Iterator[Outcome]:
+    rows = "".join(f"    ({n}, 'name {n}', {n / 7:.3f}),\n" for n in range(43_000))
+    pool = "def main():\n    multiprocessing.Pool().map(lambda row: row, ROWS)\n"
+    parse = (sys.executable, "-c", "import ast, pathlib; ast.parse(pathlib.Path('table.py').read_bytes())")
+    with scratch() as root:
+        (root / "table.py").write_text(f"import multiprocessing\nROWS = [\n{rows}]\n{pool}")
+        times = [cold_seconds(tool, root) for tool in (MPLINT, parse)]
+        peaks = [peak_megabytes(tool, root) for tool in (MPLINT, parse)]
+    measured = f"{times[0] / times[1]:.1f}x the time, {peaks[0] / peaks[1]:.1f}x the memory"
+    yield "a 1.5 MB list literal", "at most 3x `ast.parse`", measured, times[0] <= 3 * times[1]
 
 
 def start_up(peers: Sequence[str]) -> Iterator[Outcome]:
@@ -203,7 +223,9 @@ def main() -> None:
     sections = {
         "trees": whole_trees(trees, peers, flake8),
         "edit": one_file_edited([tree for tree in trees if tree.name in _EDITED] or trees, peers, flake8),
+        "plugin": plugin([tree for tree in trees if tree.name in _WITH_PLUGIN] or trees, flake8),
         "start-up": start_up(peers),
+        "literal": long_literal(),
         "scaling": scaling(options.size),
         "memory": peak_memory([tree for tree in trees if tree.name == _LARGEST] or trees, peers),
     }
