@@ -5,11 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 LINT = "from importlinter.cli import lint_imports_command as main; main()"
 
 
 def test_wrong_imports_break_the_contracts(tmp_path):
+    pytest.importorskip("importlinter")
     for folder in ("mplint", "checks"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("examples", "__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", tmp_path)

@@ -62,6 +62,7 @@ def fix_marked(folder, code, source, *, name="main.py", files=None, **hints):
 
 def printed_under_fork(folder, source):
     """What a faulty script prints where it works. Windows has no such place, so there the fixed one need only run."""
+    (folder / "main.py").write_text(source, encoding="utf-8", newline="")
     return run_script(folder, source, "fork") if hasattr(os, "fork") else mock.ANY
 
 

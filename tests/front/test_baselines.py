@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 UNFORMATTED = """\
 import threading
 from multiprocessing import Pool
@@ -29,6 +31,7 @@ def test_a_baseline_of_the_first_release_opens_and_outlasts_ruff_format(write, c
     write({"jobs.py": UNFORMATTED, "old.json": RELEASED})
     assert [line.split()[1] for line in found()] == ["MP101", "MP102", "MP102", "MP104"]
     assert found("--baseline=old.json", "--extend-select=MP003") == []
+    pytest.importorskip("ruff")
     for width in (40, 200):
         assert "1 file reformatted" in python("-m", "ruff", "format", "-n", f"--line-length={width}", "jobs.py").out
         assert len(found()) == 4

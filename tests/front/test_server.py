@@ -13,6 +13,7 @@ import pytest
 import pytest_asyncio
 import pytest_lsp
 from lsprotocol import types
+from pygls.uris import from_fs_path
 
 ANYWHERE = types.Range(types.Position(0, 0), types.Position(99, 0))
 
@@ -69,7 +70,8 @@ class Editor:
 
 
 def uri(name):
-    return name if ":" in name else (Path.cwd() / name).as_uri()
+    """With a small drive letter, as VS Code writes it."""
+    return name if ":" in name else from_fs_path(str(Path.cwd() / name))
 
 
 @pytest_asyncio.fixture
