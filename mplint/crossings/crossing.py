@@ -58,6 +58,7 @@ class Crossing:
         self.trail = trail
         self.site = use.call.site
         self.frame = use.call.frame
+        self._possible: dict[tuple[World, Decided], bool] = {}
 
     @property
     def is_presumed(self) -> bool:
@@ -285,8 +286,10 @@ class Crossing:
 
     def is_possible(self, world: World, decided: Decided) -> bool:
         """Whether it still has workers on a path that has settled this much."""
-        given = self.assumptions(world)._replace(decided=decided)
-        return bool(self.counts(world, decided)) and self._is_reachable(given)
+        if (world, decided) not in self._possible:
+            given = self.assumptions(world)._replace(decided=decided)
+            self._possible[world, decided] = bool(self.counts(world, decided)) and self._is_reachable(given)
+        return self._possible[world, decided]
 
     def pickled_in(self, payload: Payload) -> list[Setting]:
         return self.settings if payload.always else under(self.settings, *REIMPORTING, FRESH)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import json
 import multiprocessing
 import platform
@@ -120,6 +121,8 @@ def reason_not_to_run(example: Example, method: str, machine: Machine) -> str | 
         return f"on Windows this is the row `{WINDOWS}`"
     if example.open_files and sys.platform != "linux":
         return "torch shares tensors by file descriptor only on Linux"
+    if example.ranks and sys.platform == "win32" and hasattr(ctypes.cdll.ntdll, "wine_get_version"):
+        return "torchrun crashes Wine"
     return None
 
 

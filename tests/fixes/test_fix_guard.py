@@ -243,3 +243,10 @@ def test_a_script_that_would_need_three_guards_is_declined(tmp_path):
     steps = "".join(f"lib.generate({n})\nimport made{n}\ndef task{n}(n):\n    return made{n}.f(n)\n" for n in range(3))
     outcome = guard(tmp_path, f"import lib\n{steps}«lib.run(task0, task1, task2)»\n")
     assert outcome.grade == "declined"
+
+
+def test_a_script_that_reaches_too_much_is_declined(tmp_path, monkeypatch):
+    source = f"BY = 2\ndef task(n):\n    return n * BY\n{START}"
+    assert guard(tmp_path, source).grade == "safe"
+    monkeypatch.setattr("mplint.fixes.guarding.guard_plan.MAX_WORK", 1)
+    assert "too much code" in guard(tmp_path, source).reason

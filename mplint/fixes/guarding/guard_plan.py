@@ -29,6 +29,8 @@ from mplint.fixes.guarding.repeating import Flaw, flaws, outward_flaws, shown, v
 from mplint.fixes.guarding.script import Script, Step, top_of
 
 _POOLS = "*multiprocess*.Pool *multiprocess*.Process *multiprocess*.get_context concurrent.futures.*"
+#: Comparisons of a step with a change, for one script. A plain check waits for them too.
+MAX_WORK = 1_000_000
 _Reads = Mapping[Place, Collection[str]]
 #: Each step that is needed, with the place that it was first needed for.
 _Needed = dict[Step, Place]
@@ -47,6 +49,7 @@ class GuardPlan:
         self.outside = {step for step in script.steps if step.is_import}
         #: How the guarded script may differ under spawn from the unguarded one under fork; "" if it cannot.
         self.risk = ""
+        self._work_left = MAX_WORK
         self._flaws: dict[Step, list[Flaw]] = {}
         #: All that workers may read, or the steps that they run.
         self._read: dict[Place, set[str]] = {}
@@ -107,6 +110,9 @@ class GuardPlan:
 
     def _sources(self, what: Place, fields: Collection[str], before: int) -> Iterator[Step]:
         """The steps that may give the place the value which it has before that index, latest first."""
+        self._work_left -= before * (1 + len(self._script.changes_to(what, fields)))
+        if self._work_left < 0:
+            raise DeclinedError("the script reaches too much code to show what its workers need")
         for step in reversed(self._script.steps[:before]):
             nodes = [] if step.statement.is_guard else self._script.touches(step, what, fields)
             if any(not self._is_workers_own(step, node) for node in nodes):
