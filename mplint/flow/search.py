@@ -12,7 +12,7 @@ from mplint.flow.solver import Solver
 from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Module, Node, Scope
 
-#: New files that one search reads: the nearest, when there are more.
+#: The measure of too many files to look through; the nearest are then taken.
 MAX_FILES = 30
 MAX_SUBCLASSES = 1_000
 #: A method is looked for outside its class's users if it seems to be used in no more files than this.
@@ -174,9 +174,9 @@ class Search:
         new = [path for path in paths if not self._code.was_read(path)]
         if new:
             new = _by_nearness(new, at.module.path)
-            left_out = set(new[MAX_FILES:])
+            left_out = set[Path]()
             allowance = min(self._budget, MAX_SEARCH_BYTES)
-            for path in new[:MAX_FILES]:
+            for path in new:
                 if self._solver.is_glancing:
                     left_out.update(() if self.is_cheap(path) else [path])
                 elif not self._index.fits(path, allowance):

@@ -148,3 +148,10 @@ def test_the_last_of_hundreds_of_overrides_is_found(assert_findings):
     base += "        return torch.utils.data.DataLoader([1], num_workers=2, collate_fn=self.collator())\n"
     plain = "".join(f"class Task{n}(Task):\n    def collator(self): return list\n" for n in range(450))
     assert_findings(f"{base}{plain}class Last(Task):\n    def collator(self): return lambda b: b  # expect: MP102\n")
+
+
+def test_the_last_of_a_hundred_small_callers_is_found(assert_findings):
+    helper = "import multiprocessing\ndef run(work):\n    multiprocessing.Pool().map(work, [1])\n"
+    scripts = {f"script{n}.py": "from helper import run\ndef main():\n    run(abs)\n" for n in range(100)}
+    scripts["zz.py"] = "from helper import run\ndef main():\n    run(lambda n: n)  # expect: MP102\n"
+    assert_findings({"helper.py": helper, **scripts})
