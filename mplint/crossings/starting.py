@@ -133,7 +133,9 @@ class Starting:
             if guard.op in (Op.WHEN, Op.UNLESS)
         ):
             return []
-        return [o if o in (FORK, *REIMPORTING) else UNKNOWN_METHOD for o in conditions.options(method, frame, given)]
+        # A literal is taken as it is: to `conditions`, the branch that asks for no method yet is never taken.
+        options = [method.value] if method.op is Op.CONST else conditions.options(method, frame, given)
+        return [option if option in (FORK, *REIMPORTING) else UNKNOWN_METHOD for option in options]
 
     def _is_certain(self, setting: Node, world: World) -> bool:
         frame, given = self._flow.frames.open(setting.scope), Assumptions(world, True)

@@ -21,6 +21,16 @@ SETS_UP = "def setup(self, stage):\n        self.rows = Rows(self.device)\n    d
 
 CASES = [
     *twins(
+        "a start method that is set unless it has been",
+        """
+        def main():
+            if mp.get_start_method(allow_none=True) is None:
+                mp.set_start_method("spawn")
+            list(DataLoader([1], num_workers=1, collate_fn=lambda rows: rows))  # expect: MP102
+        """,
+        quiet={"fork": ("spawn", "fork")},
+    ),
+    *twins(
         "loader options from a config's section",
         {
             "main.py": """
