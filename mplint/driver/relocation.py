@@ -63,7 +63,7 @@ def _is_run(program: Program, scope: Scope) -> bool:
     scopes = [scope]
     for one in scopes:
         is_implicit = one.name == "forward" or one.name.endswith("__")
-        if one.module.path not in installed or not one.is_function or is_implicit:
+        if one.module.path not in installed or not one.is_function or is_implicit or _heirs(program, one):
             return True
         calls = [frame.call for frame in flow.callers.of(one) if frame.call and frame.call.by is not Caller.USER]
         # A lambda or a nested function is there once the function around it runs.
@@ -72,6 +72,22 @@ def _is_run(program: Program, scope: Scope) -> bool:
         if len(scopes) > _MOST_FRAMES:
             break
     return False
+
+
+def _heirs(program: Program, method: Scope) -> list[Node]:
+    """The project's classes that inherit a method which it calls by name, as on an object that a registry has built."""
+    code, classes = program.code, program.flow.classes
+    installed = code.project.installed
+    if method.owner is None or all(path in installed for path in code.index.search(method.name, r"\.{}\(")):
+        return []
+    own = [cls for cls in classes.descendants(method.owner, "", "") if cls.scope.module.path not in installed]
+    heirs = [cls for cls in own if (found := classes.method(cls, method.name)) and _leads_to(found, method)]
+    return [cls.scope.definition for cls in heirs if not any(each in heirs for each in classes.ancestors(cls)[1:])]
+
+
+def _leads_to(found: Scope, method: Scope) -> bool:
+    """It is the method, or an override that calls it."""
+    return found is method or any(read.text == method.name for read in found.nodes(Op.ATTR))
 
 
 def _moved(program: Program, code: str, finding: Finding) -> Iterator[Finding]:
@@ -121,6 +137,7 @@ def _entries(program: Program, site: Node, frame: Frame) -> Iterator[Node]:
                 continue
             call, receiver = entered.call, entered.receiver
             if call is None or call.by is Caller.USER:
+                yield from _heirs(program, entered.scope)
                 continue
             if call.site.module.path not in installed:
                 cls = receiver.cls.scope if isinstance(receiver, Instance) else None

@@ -66,6 +66,17 @@ def test_a_trainer_built_on_modelscope(write, found, environment):
     assert found("--python", environment) == ["tagger.py:3:7 MP301"]
 
 
+def test_such_a_trainer_from_a_registry(write, found, environment):
+    train = "from modelscope.trainers import build_trainer\n\ndef main(name):\n    build_trainer(name).train()\n"
+    write(
+        {
+            "tagger.py": TRAINER.replace("run", "train").replace("self.train", "super().train"),
+            "train.py": f"import tagger\n{train}",
+        }
+    )
+    assert found("--python", environment) == ["tagger.py:3:7 MP301"]
+
+
 def test_a_script_that_uses_simpletransformers(write, check):
     write({"train.py": SCRIPT})
     assert check() == ["train.py:4:1 MP201", "train.py:4:1 MP303"]
