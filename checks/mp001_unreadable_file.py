@@ -21,7 +21,7 @@ from mplint.crossings.program import Program
 
 def check(program: Program) -> Iterator[Finding]:
     code = program.code
-    for path, (span, cause) in code.errors(code.project.code_files).items():
+    for path, (span, cause) in code.errors().items():
         yield Finding(
             code="",
             message=f"this file was not checked: {cause}",

@@ -32,6 +32,8 @@ def check(program: Program) -> Iterator[Finding]:
             for inner in program.discovery.started_at(site, frame):
                 if (inner.boundary.method == "multiprocess") != (outer.boundary.method == "multiprocess"):
                     continue
+                if inner.site is outer.site and inner.boundary.datasets:
+                    continue  # a wrapper that is taken to hold itself
                 if inner.boundary.adapts_to_daemon or _adapts_to_process(program, inner.site):
                     continue
                 worlds = {setting.world for setting in inner.settings}

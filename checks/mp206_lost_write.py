@@ -25,7 +25,7 @@ SEVERITY = "silent"
 def check(program: Program) -> Iterator[Finding]:
     traces = program.traces
     for crossing in program.crossings:
-        if crossing.is_presumed or not crossing.boundary.runs or not crossing.settings:
+        if crossing.is_presumed or not crossing.boundary.runs:
             continue
         for write, frame, target, read in LostWrites(program, crossing):
             if settings := program.where_run(crossing, write, frame):

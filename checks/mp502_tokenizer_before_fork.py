@@ -26,7 +26,7 @@ from mplint.syntax.facts import Op
 def check(program: Program) -> Iterator[Finding]:
     traces, pins = program.traces, program.targets.pins_below
     code = program.code
-    if not program.crossings or not code.index.matching(code.project.code_files, "Tokenizer"):
+    if not program.crossings or not code.index.containing(code.project.code_files, "Tokenizer"):
         return
     settings = parallelism_settings(program)
     turned_on = next((node for node, is_on in settings if is_on), None)

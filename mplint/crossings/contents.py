@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -44,8 +43,8 @@ MAX_OBJECTS = 300
 MAX_NESTING = 10
 _THOROUGH_NESTING = 3
 _MAX_ALIKE = 3
-#: Queries that one walk may compute.
-_MAX_WORK = 6_000
+#: Frames that a walk may read for thorough answers. It goes on with glances to three times that.
+_MAX_READ = 600
 _BY_VALUE = ("dill", "cloudpickle")
 _WalkKey = tuple[tuple[Value, ...], str]
 
@@ -54,7 +53,7 @@ class Contents:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._flow = program.flow
-        self._edges: dict[tuple[Value, str], list[Edge]] = {}
+        self._edges: dict[tuple[Value, str, bool], tuple[list[Edge], set[object]]] = {}
         self._graphs: dict[_WalkKey, dict[Value, list[Edge]]] = {}
         self._cut_short: set[_WalkKey] = set()
 
@@ -75,20 +74,22 @@ class Contents:
             graph = self._graphs[key] = {value: [] for value in key[0]}
             level = list(graph)
             alike: Counter[object] = Counter()
-            solver = self._flow.solver
-            limit = solver.spent + (_MAX_WORK // 10 if solver.is_over_budget else _MAX_WORK)
+            read, spent = set[object](), 0
             for depth in range(MAX_NESTING):
                 holders, level = level, []
-                with solver.glancing() if depth >= _THOROUGH_NESTING else contextlib.nullcontext():
-                    for holder in holders:
-                        made = creation(holder)
-                        alike[place := (type(holder), made.site) if made else holder] += 1
-                        if depth and (len(graph) >= MAX_OBJECTS or solver.spent > limit):
-                            self._cut_short.add(key)
-                        elif not depth or alike[place] <= _MAX_ALIKE:
-                            for edge in self.edges(holder, serializer):
-                                level += [] if edge.value in graph else [edge.value]
-                                graph.setdefault(edge.value, []).append(edge)
+                for holder in holders:
+                    made = creation(holder)
+                    alike[place := (type(holder), made.site) if made else holder] += 1
+                    if depth and (len(graph) >= MAX_OBJECTS or spent > 3 * _MAX_READ):
+                        self._cut_short.add(key)
+                    elif not depth or alike[place] <= _MAX_ALIKE:
+                        is_thorough = depth < _THOROUGH_NESTING and spent < _MAX_READ
+                        edges, reads = self._edges_of(holder, serializer, is_thorough)
+                        spent += min(len(reads - read), _MAX_READ // 2)  # one object must not starve the others
+                        read |= reads
+                        for edge in edges:
+                            level += [] if edge.value in graph else [edge.value]
+                            graph.setdefault(edge.value, []).append(edge)
             self._cut_short.update([key] if level else ())
         return self._graphs[key]
 
@@ -99,15 +100,20 @@ class Contents:
     def datasets_in(self, loader: Crossing) -> list[Instance]:
         return [value for value in self.graph(loader.datasets, "pickle") if isinstance(value, Instance)]
 
-    def edges(self, holder: Value, serializer: str) -> list[Edge]:
-        key = holder, serializer if isinstance(holder, Function) else ""
+    def _edges_of(self, holder: Value, serializer: str, is_thorough: bool) -> tuple[list[Edge], set[object]]:
+        """With what the solver has read for them. Once that is much, it only glances at the rest."""
+        key, solver = (holder, serializer if isinstance(holder, Function) else "", is_thorough), self._flow.solver
         if key not in self._edges:
-            self._edges[key] = [
-                Edge(holder, label, value, trail)
-                for label, values in self._held(holder, serializer)
-                for value, trail in values.items()
-                if not _is_inert(value)
-            ]
+            edges: list[Edge] = []
+            held = self._held(holder, serializer)
+            with solver.counting() as read:
+                while True:
+                    with solver.thorough() if is_thorough and len(read) < _MAX_READ else solver.glancing():
+                        label, values = next(held, ("", None))
+                    if values is None:
+                        break
+                    edges += (Edge(holder, label, *pair) for pair in values.items() if not _is_inert(pair[0]))
+            self._edges[key] = edges, read
         return self._edges[key]
 
     def _held(self, holder: Value, serializer: str) -> Iterator[tuple[str, Values]]:

@@ -88,7 +88,7 @@ class Crossing:
         )
 
     def at(self, path: str) -> Values:
-        with self.program.flow.search.essential():
+        with self.program.flow.solver.thorough():
             return self.use.at(path) if path else {MISSING: None}
 
     @functools.cached_property

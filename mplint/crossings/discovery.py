@@ -29,6 +29,7 @@ from mplint.flow.values import (
     add,
     known,
 )
+from mplint.map.summary import Mark
 from mplint.models.library import ASSIGNMENTS
 from mplint.models.paths import Use
 from mplint.syntax.facts import Node, Op
@@ -83,8 +84,6 @@ class Discovery:
         merged = self.at(site, self._flow.frames.open(site.scope))
         if not any(crossing.may_have_workers or crossing.boundary.iterates for crossing in merged):
             return merged
-        if self._flow.solver.is_over_budget and self._is_uniform(site, merged):
-            return merged
         frames = self._flow.callers.contexts(site.scope)
         if len(frames) > _FEW_CONTEXTS and self._is_uniform(site, merged):
             return merged
@@ -118,7 +117,7 @@ class Discovery:
         classes: dict[Class, None] = {}
         for holder, user in self._program.references.users(name, annotations=has_methods):
             if user.op is Op.CLASS and user.body is not None:
-                classes.update({Class(user.body, None): None, **flow.classes.descendants(user.body, "", "")})
+                classes.update({Class(user.body, None): None, **flow.classes.descendants(user.body)})
             elif (user.op is Op.CALL and user.callee is holder) or (user.op is Op.PARAM and has_methods):
                 origins.append(user)
         made = [instance.call for cls in classes for instance in flow.callers.instances(cls.scope)]
@@ -147,10 +146,10 @@ class Discovery:
             for method in (name[2:] for name in boundary.call if name.startswith("*.")):
                 if boundary.package and self._flow.code.modules.is_own_package(boundary.package):
                     continue
-                word, pattern = (
-                    (boundary.keyword, r"{}\s*=") if boundary.keyword else (boundary.package or method, r"{}\b")
+                marks = [Mark.KEYWORD] if boundary.keyword else []
+                yield from self._program.references.methods(
+                    boundary.keyword or boundary.package or method, marks, method
                 )
-                yield from self._program.references.methods(word, pattern, method)
 
     def at(self, site: Node, frame: Frame) -> list[Crossing]:
         """The crossings that this call is."""
@@ -311,4 +310,4 @@ class Discovery:
         if scope.name.startswith("_") or scope.enclosing_function:
             return False
         gives_items = any(classes.find(cls, name) for name in ("__getitem__", "__iter__"))
-        return gives_items or not classes.descendants(scope, "", "")
+        return gives_items or not classes.descendants(scope)

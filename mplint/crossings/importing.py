@@ -107,7 +107,7 @@ def names_imported_from(program: Program, module: Module) -> list[str]:
             binding if binding.op is Op.BIND else module.global_bindings(name)[0]
         ):
             is_starred = user.named("*", Op.IMPORT) and user.named(name, Op.NAME)
-            if program.imports(user, module) and (
+            if program.imports(user.path, module) and (
                 user.named(name, Op.IMPORT) or user.named(name, Op.ATTR) or is_starred
             ):
                 found.append(name)

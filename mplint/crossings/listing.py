@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 
-from mplint.base.finding import Position, Span
+from mplint.base.finding import Span
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.flow.values import (
@@ -87,15 +87,6 @@ def limits_reached(program: Program) -> list[Limit]:
         elif not crossing.is_presumed and program.worker_code(crossing).is_cut_short:
             notes[crossing.site] = "its workers run too much code to read it all"
     limits = [Limit(program.code.span(node), notes[node]) for node in sorted(notes, key=lambda node: node.place)]
-    start = Position(1, 1)
-    unread = sorted(path for path in flow.search.left_unread if not program.code.was_read(path))
-    limits += [
-        Limit(Span(path, start, start), "this file is imported on the way, but was too far off to read")
-        for path in unread
-    ]
-    if flow.solver.is_over_budget and program.real_crossings:
-        note = "the project used up the run's budget of work, so later questions got less"
-        limits.append(Limit(program.code.span(program.real_crossings[0].site), note))
     return limits
 
 

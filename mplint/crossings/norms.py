@@ -19,7 +19,7 @@ def may_be_undone(program: Program, module: Value, crossing: Crossing) -> bool:
         return False
     flow, code = program.flow, program.code
     for word in sorted(program.names("undoes-norm")):
-        for user in code.each(code.index.search(word)):
+        for user in code.each(code.map.where(word)):
             for read in (*user.named(word, Op.NAME), *user.named(word, Op.ATTR)):
                 for site in calls_of(read) or [read]:  # `model.apply(remove_weight_norm)` has no call of its own
                     if program.order.may_precede(site, flow.frames.open(site.scope), crossing):

@@ -9,6 +9,7 @@ from mplint.crossings.offers import is_public
 from mplint.crossings.program import Program
 from mplint.crossings.results import Raised
 from mplint.flow.values import Class, Instance, Value
+from mplint.map.summary import Mark
 from mplint.syntax.facts import Op
 
 _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
@@ -34,8 +35,8 @@ def offered_exceptions(program: Program) -> Iterator[tuple[Raised, Class]]:
     code, classes = program.code, program.flow.classes
     if not code.modules.is_installable:
         return
-    paths = {path: None for hook in _PICKLING_HOOKS for path in code.index.files(hook)}
-    for module in code.each(path for path in paths if code.index.matching([path], r"class .*(?:Error|Exception)\b")):
+    paths = {path: None for hook in _PICKLING_HOOKS for path in code.map.where(hook, Mark.FUNCTION)}
+    for module in code.each(code.index.containing(paths, "Error):", "Exception):", "Error,", "Exception,")):
         defined = [Class(scope, None) for scope in module.top.children if scope.kind == "class"]
         errors = [cls for cls in defined if _is_exception(program, cls)]
         model = next((cls for cls in errors if any(hook in cls.scope.names for hook in _PICKLING_HOOKS)), None)

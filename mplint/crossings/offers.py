@@ -131,7 +131,7 @@ def _families(program: Program, loaders: list[Crossing]) -> dict[Class, str]:
             if isinstance(held, Instance) and not program.objects.types(held):
                 callables = [cls.scope for cls in classes.ancestors(held.cls) if "__call__" in cls.scope.names]
                 bases.update(dict.fromkeys(callables[-1:]))
-    return {cls: _PLACES["transform"] for base in bases for cls in classes.descendants(base, "", "")}
+    return {cls: _PLACES["transform"] for base in bases for cls in classes.descendants(base)}
 
 
 def _pipelines(program: Program) -> Iterator[Offer]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.flow.classes import COMPUTED_NAME, setattr_name
-from mplint.flow.containers import MUTATORS
-from mplint.flow.uses import CHANGED, calls_of
+from mplint.flow.search import CHANGED
+from mplint.flow.uses import calls_of
 from mplint.flow.values import Constant, Container, External, Frame, ModuleValue, Value, known
+from mplint.map.reading import MUTATORS
 from mplint.syntax.facts import Module, Node, Op, Scope
 
 _DROPPED_BY_DEFAULT = ("debug", "info")
@@ -101,7 +102,7 @@ class ParentState:
             with self._flow.solver.glancing():
                 modules = [value.path for value in self._flow.values(imported) if isinstance(value, ModuleValue)]
             file = code.modules.file(modules[0] if modules else target)
-            if file and self._flow.search.is_cheap(file) and (module := code.module(file)):
+            if file and (module := code.module(file)):
                 for attribute in (user for user in read.users if user.op is Op.ATTR and modules):
                     yield from self._globals_behind(attribute, Global(module, attribute.text), depth + 1)
                 if not modules:

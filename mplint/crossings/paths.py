@@ -17,6 +17,7 @@ from mplint.flow.values import Call, Caller, External, Frame, Hop, Instance, Mem
 from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
+    from mplint.crossings.crossing import Crossing
     from mplint.crossings.program import Program
 
 Graph = dict[Value, list[Edge]]
@@ -115,7 +116,21 @@ def _mistakes_type_for_object(program: Program, edge: Edge, below: Sent) -> bool
         return False
     family = [cls.scope for cls in program.flow.classes.ancestors(held.holder.cls)]
     entries = (hop.frame for hop in held.trail.hops() if hop.hop is Hop.ENTERED and hop.frame.scope.owner in family)
-    return any(frame.call and _concerns_one_object(frame.call, frame, family) for frame in entries)
+    if any(frame.call and _concerns_one_object(frame.call, frame, family) for frame in entries):
+        return True
+    writes = (hop for hop in held.trail.hops() if is_write(hop) and hop.node.scope.owner in family)
+    return any(_is_asked_for_elsewhere(program, write, family, below.crossing) for write in writes)
+
+
+def _is_asked_for_elsewhere(program: Program, write: Trail, family: list[Scope], crossing: Crossing) -> bool:
+    """Whether only other classes bring the store about, and not on the way to this crossing."""
+    scopes = program.order.ancestry(write.node, write.frame).sites
+    if any(scope.owner in family and scope.name in CONSTRUCTORS for scope in scopes):
+        return False
+    is_asked = any(scope.owner and scope.owner not in family for scope in scopes)
+    return (
+        is_asked and not crossing.is_presumed and not program.order.surely_precedes(write.node, write.frame, crossing)
+    )
 
 
 def _concerns_one_object(call: Call, entered: Frame, family: list[Scope]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TypeVar
 
 from mplint.crossings.autograd import Autograd
@@ -29,6 +30,8 @@ from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Module, Node, Op, Scope
 
 T = TypeVar("T")
+#: One of these is in a file that imports a module.
+_IMPORTED = ("{} import", "import {}", "{} as ", ", {}", "    {},", ".{}\r", ".{}\n")
 _ONLY_IN_THE_PARENT = (Fault.UNDER_GUARD, Fault.IN_PACKAGE_MAIN, Fault.IN_NOTEBOOK)
 
 
@@ -154,13 +157,8 @@ class Program:
         return isinstance(value, External) and value.name in names
 
     def is_call_of(self, call: Node, frame: Frame | None, *names: str) -> bool:
-        callee = call.callee
-        while callee.op is Op.ATTR:
-            callee = callee.base
-        # A library's function is never reached through a parameter, and following one is costly.
-        if callee.op is not Op.NAME or any(part.op is Op.PARAM for part in callee.parts):
-            return False
-        return any(self.is_named(value, *names) for value in self.flow.values(call.callee, frame))
+        callees = self.flow.values(call.callee, frame) if _may_name_a_library(call.callee) else {}
+        return any(self.is_named(value, *names) for value in callees)
 
     def is_import(self, value: Value) -> bool:
         return isinstance(value, ModuleValue | External)
@@ -184,21 +182,26 @@ class Program:
         if module not in self._imported:
             path = module.path
             stem = path.parent.name if path.stem == "__init__" else path.stem
-            pattern = (
-                r"^\s*(?:from\s+[\w.]*\b{}\s+import|import\s+(?:[\w., ]*\b)?{}\b|from\s+\S+\s+import\s+[\w, (]*\b{}\b)"
-            )
-            users = self.code.each(user for user in self.code.index.search(stem, pattern)[:10] if user != path)
-            self._imported[module] = any(self.imports(user, module) for user in users)
+            users = self.code.index.containing(self.code.index.files(stem), *(sign.format(stem) for sign in _IMPORTED))
+            self._imported[module] = any(self.imports(user, module) for user in users if user != path)
         return self._imported[module]
 
-    def imports(self, importer: Module, module: Module) -> bool:
+    def imports(self, importer: Path, module: Module) -> bool:
         modules = self.code.modules
-        for node in importer.imports():
-            target = modules.resolve(importer.path, node.text, str(node.value or ""))
-            targets = [target, modules.child(target, str(node.value))] if target else []
+        for dotted, name in self.code.map.imports(importer):
+            target = modules.resolve(importer, dotted, name)
+            targets = [target, modules.child(target, name)] if target else []
             if any(found and modules.file(found) == module.path for found in targets):
                 return True
         return False
+
+
+def _may_name_a_library(node: Node, depth: int = 8) -> bool:
+    """A library's function is hardly ever a parameter or a result, and following those is costly."""
+    if node.op in (Op.ATTR, Op.BIND, Op.MERGE, Op.CHOOSE, Op.BOOL) or (node.op is Op.NAME and node.parts):
+        parts = node.parts[-2:] if node.op is Op.CHOOSE else node.parts[:1] if node.op is Op.ATTR else node.parts
+        return depth > 0 and any(_may_name_a_library(part, depth - 1) for part in parts)
+    return node.op in (Op.NAME, Op.IMPORT) or (node.op is Op.CALL and node.callee.text in ("import_module", "getattr"))
 
 
 def _is_guessed_recursion(crossing: Crossing, frame: Frame) -> bool:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.flow.containers import MUTATORS
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Class, Container, Frame, Instance, Term
+from mplint.map.reading import MUTATORS
 from mplint.syntax.facts import Node, Op, Scope
 
 #: Fewer tasks than this stay well below the usual limit of 1024 open files.

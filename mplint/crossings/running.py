@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,8 +16,8 @@ from mplint.syntax.facts import Node, Op, Scope
 MAX_FRAMES = 150
 _MAX_CALL_DEPTH = 8
 _FRAMES_PER_FUNCTION = 3
-#: Queries that following the calls may compute.
-_MAX_WORK = 2_000
+#: Frames that the solver may read to tell what the calls enter.
+_MAX_READ = 500
 
 
 class Running:
@@ -30,18 +29,17 @@ class Running:
         self.frames: dict[Frame, tuple[Node, Frame] | None] = dict.fromkeys(entries)
         #: Whether calls were left unfollowed for a limit.
         self.is_cut_short = False
-        with contextlib.nullcontext() if thorough else flow.solver.glancing():
-            self._follow_calls(depth)
+        with flow.solver.thorough() if thorough else flow.solver.glancing(), flow.solver.counting() as read:
+            self._follow_calls(depth, read)
 
-    def _follow_calls(self, depth: int) -> None:
+    def _follow_calls(self, depth: int, read: set[object]) -> None:
         flow = self._flow
-        limit = flow.solver.spent + (_MAX_WORK // 10 if flow.solver.is_over_budget else _MAX_WORK)
         visits = Counter(frame.scope for frame in self.frames)
         level = list(self.frames)
         for _ in range(depth):
             callers, level = level, []
             for caller in callers:
-                if len(self.frames) >= MAX_FRAMES or flow.solver.spent >= limit:
+                if len(self.frames) >= MAX_FRAMES or len(read) > _MAX_READ:
                     self.is_cut_short = True
                     return
                 for site in self._sites(caller.scope):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -16,6 +15,8 @@ from mplint.flow.frames import may_be_same
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame, Instance, Object, Trail, Value, Values
 from mplint.syntax.facts import Node, Op
+
+_HOOKED = ("write", "stdout", "stderr")
 
 
 class SharedUse(NamedTuple):
@@ -41,8 +42,9 @@ def shared_uses(
         sites += [(call, call.arguments[0], frame) for call, frame in code.nodes(Op.CALL) if _reads_argument(call)]
     if "__getitem__" in methods:
         sites += [(node, node.base, frame) for node, frame in code.nodes(Op.ITEM) if node.base.dotted]
+    is_likely = crossing is None or _holds(program, crossing, tag)
     for site, receiver, frame in sites:
-        with flow.solver.glancing() if crossing else contextlib.nullcontext():
+        with flow.solver.thorough() if is_likely and site.op is Op.CALL else flow.solver.glancing():
             values = {v: t for v, t in flow.values(receiver, frame).items() if program.objects.has(v, tag)}
         own = [value for value in values if _is_workers_own(program, value, code)]
         for value, trail in values.items():
@@ -54,7 +56,7 @@ def shared_uses(
 def _project_has(program: Program, tag: str) -> bool:
     names = (name for model in program.models.registry.objects if tag in model.tags for name in model.names)
     if tag == "archive":  # `load` is in every project
-        return bool(program.code.index.search("load", r"\b(?:np|numpy)\.{}\("))
+        return bool(program.references.files("numpy.load"))
     return any(program.code.index.files(name.rpartition(".")[2]) for name in names)
 
 
@@ -78,6 +80,8 @@ def _is_parents(program: Program, value: Object, trail: Trail | None, crossing: 
         # Made on first use: it is the parent's only if it is kept, and the parent uses it first.
         is_kept = [hop for hop in writes if not program.asks_for_own_process(hop.node)]
         order = program.order
+        if crossing and crossing.is_presumed:  # there is no start to compare with
+            return bool(is_kept) and all(order.may_precede(hop.node, hop.frame, crossing) for hop in is_kept)
         return crossing is not None and any(order.surely_precedes(h.node, _open(program, h), crossing) for h in is_kept)
     if crossing and code.is_cut_short and not crossing.is_presumed:  # the worker may make it where it was not read
         return program.order.surely_precedes(made.site, made.frame, crossing)
@@ -96,8 +100,10 @@ def _open(program: Program, hop: Trail) -> Frame:
 
 def may_hold(program: Program, crossing: Crossing, tag: str) -> bool:
     """A presumed crossing's code is only worth reading if the dataset holds such an object."""
-    if not crossing.is_presumed:
-        return True
+    return not crossing.is_presumed or _holds(program, crossing, tag)
+
+
+def _holds(program: Program, crossing: Crossing, tag: str) -> bool:
     return any(program.objects.has(value, tag) for value in program.contents.graph(crossing.datasets, "pickle"))
 
 
@@ -126,10 +132,10 @@ def notes_for(program: Program, crossing: Crossing, use: SharedUse, note: str) -
 def console_hooks(program: Program) -> Iterator[tuple[Node, Running]]:
     """Each statement that hooks stdout or stderr, with the code that a write then runs."""
     flow, streams = program.flow, program.names("streams")
-    paths = flow.code.index.search("sys", r"sys\.std(?:out|err)(?:\.write)?\s*=[^=]|[gs]etattr\(\s*sys\s*,")
-    for module in flow.code.each(paths):
-        flow.search.renew_budget()
-        for store in (store for name in ("write", "stdout", "stderr") for store in stores_named(module, name)):
+    index = flow.code.index
+    storing = {path for name in _HOOKED for path in index.storing(name) if index.mentions(path, "sys")}
+    for module in flow.code.each(sorted(storing)):
+        for store in (store for name in _HOOKED for store in stores_named(module, name)):
             owner, name = stored_on(store), stored_name(store)
             writers: Values = {}
             if name == "write" and any(program.is_named(value, *streams) for value in flow.values(owner)):

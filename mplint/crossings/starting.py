@@ -119,7 +119,7 @@ class Starting:
             method
             for setting in self.method_settings
             if not setting.scope.is_function and not self._program.order.under_main_guard(setting)
-            if setting.module is module or self._program.imports(module, setting.module)
+            if setting.module is module or self._program.imports(module.path, setting.module)
             for method in self.chosen(setting, world)
         ]
 

@@ -7,6 +7,7 @@ from typing import Any
 from mplint.crossings.program import Program
 from mplint.crossings.sent import Sent
 from mplint.flow.values import Instance, Tensor
+from mplint.map.summary import ATTRIBUTES
 from mplint.syntax.facts import Node, Op
 
 
@@ -45,5 +46,5 @@ def _back_reference(program: Program, sent: Sent) -> dict[str, Any] | None:
 def _is_read_by_subclass(program: Program, dataset: Instance, attribute: str) -> bool:
     """A subclass inherits the fix, and its item methods may need the attribute."""
     classes = program.flow.classes
-    methods = [m for cls in classes.descendants(dataset.cls.scope, attribute, r"\.{}\b") for m in cls.scope.walk()]
+    methods = [m for cls in classes.descendants(dataset.cls.scope, attribute, ATTRIBUTES) for m in cls.scope.walk()]
     return any(read.text == attribute for method in methods for read in method.nodes(Op.ATTR))

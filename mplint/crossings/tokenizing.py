@@ -8,6 +8,7 @@ from mplint.crossings.crossing import Crossing
 from mplint.crossings.parent_code import calls_before
 from mplint.crossings.program import Program
 from mplint.flow.values import Constant, Frame
+from mplint.map.summary import Mark
 from mplint.syntax.facts import Node, Op
 
 _VARIABLE = "TOKENIZERS_PARALLELISM"
@@ -17,7 +18,7 @@ _OFF = ("", "0", "false", "f", "off", "no", "n")
 def parallelism_settings(program: Program) -> list[tuple[Node, bool]]:
     """Each statement that sets the variable, and whether it is seen to turn parallelism on."""
     found = []
-    for module in program.code.each(program.code.index.search(_VARIABLE)):
+    for module in program.code.each(program.code.map.where(_VARIABLE, Mark.TEXT)):
         for name in module.named(_VARIABLE, Op.CONST):
             for user in name.users:
                 if user.op is Op.SET_ITEM or (user.op is Op.CALL and user.callee.text in ("setdefault", "putenv")):
@@ -41,5 +42,7 @@ def batch_encodes(program: Program, calls: Iterable[tuple[Node, Frame]]) -> Iter
 
 
 def parent_encodes(program: Program, crossing: Crossing) -> Node | None:
-    encodes = batch_encodes(program, calls_before(program, crossing))
+    calls = list(calls_before(program, crossing))
+    paths = dict.fromkeys(call.module.path for call, _ in calls)
+    encodes = batch_encodes(program, calls if program.code.index.containing(paths, "Tokenizer") else ())
     return next((call for call in encodes if not program.order.follows_fork(call, crossing)), None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from mplint.crossings.conditions import Assumptions
@@ -10,9 +11,10 @@ from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.domains.members import member_calls
 from mplint.domains.ranks import Gate, Ranks
-from mplint.domains.sequence import affordable, branches, calls_eval, is_without_grad
+from mplint.domains.sequence import branches, calls_eval, is_without_grad
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame
+from mplint.map.summary import Mark
 from mplint.syntax.facts import Node, Op
 
 #: Calls between the branch and the collective.
@@ -24,7 +26,6 @@ _MODULES = {
     "accelerate": ("accelerate",),
     "horovod": ("horovod",),
 }
-_TAKEN_FROM = r"MODULE(?:\.utils|\.torch)?(?:\.WORD\(| as (\w+)\b[\s\S]*?\b\1\.WORD\(| import (?:\([^)]*|.*)\bWORD\b)"
 _SAME_AS = {"wait_for_everyone": "barrier", "monitored_barrier": "barrier"}
 
 
@@ -79,11 +80,16 @@ def _calls_of(program: Program, name: str) -> Iterator[Node]:
     if program.code.modules.is_own_package(package):
         return
     paths = [path for path in index.files(word) if any(index.mentions(path, each) for each in _MODULES[package])]
-    paths = affordable(program, paths)
-    pattern = _TAKEN_FROM.replace("MODULE", f"(?:{'|'.join(_MODULES[package])})").replace("WORD", word)
-    for module in program.code.each(index.matching(index.matching(paths, r"(?<!torch\.)\b{}\(", word), pattern)):
+    paths = program.code.map.likely(paths, word, Mark.CALL)
+    paths = program.code.map.select(paths, lambda path: _imports_any(program, path, package))
+    for module in program.code.having(paths, word, Mark.CALL, Mark.METHOD_CALL):
         reads = [*module.named(word, Op.ATTR), *module.named(word, Op.NAME)]
         yield from (call for read in reads for call in calls_of(read) if program.is_call_of(call, None, name))
+
+
+def _imports_any(program: Program, path: Path, package: str) -> bool:
+    places = program.code.map
+    return any(places.pieces(path, each, Mark.MODULE, Mark.IMPORT, Mark.ATTRIBUTE) for each in _MODULES[package])
 
 
 def _lopsided(program: Program, ranks: Ranks, collective: Node) -> Iterator[Lopsided]:

@@ -16,6 +16,7 @@ from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.classes import self_class, stored_on
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Container, Instance, Object
+from mplint.map.summary import STORES
 from mplint.syntax.facts import Node, Op
 
 #: The trainer's ways to the data, which the engine cannot follow.
@@ -45,7 +46,7 @@ def keeps_workers(program: Program, loader: Crossing) -> bool:
 
 def changes_between_passes(program: Program, loader: Crossing) -> Iterator[Change]:
     index = program.code.index
-    if index.files("reload_dataloaders_every_n_epochs") or index.search("_iterator", r"\.{} *=[^=]"):
+    if index.files("reload_dataloaders_every_n_epochs") or program.code.map.where("_iterator", *STORES):
         return  # the project starts its workers afresh
     scopes = program.worker_code(loader).scopes
     for (owner, name), read in _read_by_workers(program, loader).items():

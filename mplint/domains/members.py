@@ -6,16 +6,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mplint.crossings.program import Program
-from mplint.domains.sequence import affordable
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Class, External, Frame, Instance, Object
+from mplint.map.summary import Mark
 from mplint.syntax.facts import Node, Op
 
 _TRAINER, _MODULE, _CALLBACK = "lightning.Trainer", "lightning.LightningModule", "lightning.Callback"
 #: What Lightning passes to each hook of a callback, after `self`.
 _HOOK_ARGUMENTS = (_TRAINER, _MODULE)
 _MADE_BY_THE_PROJECT = ("accelerate.Accelerator", "lightning.Fabric")
-_CALLED = r"(?<!\btorch)\.{}\("
 #: How a package is spelled in a project that uses it.
 _PACKAGES = {"lightning": ("lightning", "pytorch_lightning"), "*": ("accelerate",)}
 
@@ -32,8 +31,8 @@ def member_calls(program: Program, names: Iterable[str], word: str = "") -> Iter
     for method, members in by_method.items():
         packages = [word] if word else [w for n in members for w in _words(n)]
         paths = [path for path in index.files(method) if any(index.mentions(path, w) for w in packages)]
-        paths = affordable(program, [*paths, *_handed_to(program, members, paths)])
-        for module in program.code.each(index.matching(paths, _CALLED, method)):
+        paths += _handed_to(program, members, paths)
+        for module in program.code.having(paths, method, Mark.METHOD_CALL):
             for read in module.named(method, Op.ATTR):
                 with program.flow.solver.glancing():
                     is_member = calls_of(read) and _is_member(program, read, members)
@@ -45,7 +44,7 @@ def _handed_to(program: Program, members: list[str], known: list[Path]) -> list[
     method, index = members[0].rpartition(".")[2], program.code.index
     kinds = [kind for kind in _MADE_BY_THE_PROJECT if f"{kind}.{method}" in members]
     others = [path for path in index.files(method) if path not in known] if kinds else []
-    if not index.matching(others, _CALLED, method):
+    if not program.code.map.likely(others, method, Mark.METHOD_CALL):
         return []
     reads = (read for made in program.references.calls(kinds) for read in program.flow.uses.attributes_of(made, method))
     return sorted({read.module.path for read in reads}.difference(known))

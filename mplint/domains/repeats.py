@@ -16,18 +16,25 @@ from mplint.crossings.running import Running
 from mplint.crossings.worlds import REIMPORTING, Setting, under
 from mplint.domains.sequence import ancestry_of, branches, operands, parameters_for
 from mplint.flow.values import Caller, Constant, Frame, Hop, Trail
+from mplint.map.summary import ANY, Mark
 from mplint.syntax.facts import Module, Node, Op
 
 DELETES, TRUNCATES, CREATES, RENAMES = "deletes", "truncates", "creates", "renames"
 _HELPER_DEPTH, _IMPORT_DEPTH = 2, 2
-_MAX_DERIVED = 60
+_MAX_DERIVED, _MAX_IMPORTERS = 60, 10
 #: A file without one of these words has no such step.
-_WORDS = (
-    r"""rmtree|os\.remove|unlink\(|mkdir|makedirs|["']w[bt+]*["']"""
-    r"|now\(|today\(|time\(|uuid|mkdtemp|Temporary|random\.|token_hex"
+_WORDS: tuple[str, ...] = (
+    "rmtree",
+    "os.remove",
+    "unlink(",
+    "mkdir",
+    "makedirs",
+    '"w',
+    "'w",
+    "write_text",
+    "write_bytes",
 )
-#: Nor one without a statement, other than a definition, that may hold a call.
-_STATEMENT = r"^(?!def |class |async |import |from |if __name__)[A-Za-z_].*[(:]"
+_WORDS += ("now(", "today(", "time(", "uuid", "mkdtemp", "Temporary", "random.", "token_hex")
 _DEVICE = re.compile(r"/dev/(?:null|std\w+|tty\w*)|nul", re.IGNORECASE)
 _ABOUT_THE_PROCESS = {"environ", "getenv", "get_rank"}
 
@@ -46,13 +53,13 @@ class Repeat(NamedTuple):
 def harmful_repeats(program: Program) -> Iterator[Repeat]:
     steps: dict[Module, list[tuple[Node, Node, Frame, str]]] = {}
     imported_by = functools.cache(functools.partial(_with_imports, program))
-    for crossing in program.crossings:
+    for crossing in program.crossings if program.code.index.files("__main__") else ():
         starts = crossing.boundary.starts or crossing.boundary.runs
-        settings = under(crossing.settings, *REIMPORTING) if starts and not crossing.is_presumed else []
-        for module in imported_by(_guarded_scripts(program, crossing)) if settings else ():
+        for module in imported_by(_guarded_scripts(program, crossing)) if starts and not crossing.is_presumed else ():
             if module not in steps:
                 steps[module] = list(_steps(program, module))
             for site, step, frame, harm in steps[module]:
+                settings = under(crossing.settings, *REIMPORTING)
                 where = [setting for setting in settings if _is_repeated(program, site, step, frame, setting)]
                 use = _use_as_path(program, crossing, site) if where and harm == RENAMES else None
                 if where and (use or harm != RENAMES):
@@ -74,9 +81,8 @@ def _with_imports(program: Program, scripts: tuple[Module, ...]) -> list[Module]
     found = level = list(scripts)
     for _ in range(_IMPORT_DEPTH):
         paths = dict.fromkeys(path for module in level for path in _imports(program, module))
-        likely = code.index.matching(code.index.matching(paths, _WORDS), _STATEMENT)
-        readable = [path for path in paths if code.was_read(path) or path in likely]
-        level = [module for module in code.each(filter(program.flow.search.is_cheap, readable)) if module not in found]
+        working = code.map.among(code.index.containing(paths, *_WORDS), ANY, Mark.WORK)
+        level = [module for module in code.each(working) if module not in found]
         found = [*found, *level]
     return found
 
@@ -215,12 +221,13 @@ def _later_reads(program: Program, module: Module, words: set[str]) -> Iterator[
         if _spellings(bind.assigned) & words:
             words = words | {bind.text}
     paths = {path for word in words if word.isidentifier() for path in program.code.index.files(word)}
-    others = program.code.each(path for path in sorted(paths) if program.code.was_read(path))
-    for each in dict.fromkeys([module, *(other for other in others if program.imports(other, module))]):
+    users = (path for path in sorted(paths) if program.code.index.mentions(path, module.path.stem))
+    others = program.code.each([path for path in users if program.imports(path, module)][:_MAX_IMPORTERS])
+    for each in dict.fromkeys([module, *others]):
         reads = [node for word in sorted(words) for op in (Op.NAME, Op.ATTR, Op.CONST) for node in each.named(word, op)]
-        texts = [
-            node for scope in each.top.lowered() for op in (Op.CONST, Op.OPAQUE) for node in scope.by_op.get(op, ())
-        ]
+        folders = [f"{quote}{word}/" for word in words for quote in "'\""]
+        scopes = each.top.walk() if program.code.index.containing([each.path], *sorted(folders)) else ()
+        texts = [node for scope in scopes for op in (Op.CONST, Op.OPAQUE) for node in scope.nodes(op)]
         reads += [node for node in texts if any(str(node.value or node.text).startswith(f"{word}/") for word in words)]
         for read in reads:
             is_local = read.op is Op.NAME and any(part.scope.is_function for part in read.parts)

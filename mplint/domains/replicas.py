@@ -9,7 +9,6 @@ from typing import NamedTuple
 from mplint.crossings.program import Program, mentions
 from mplint.domains.members import member_calls
 from mplint.domains.sequence import (
-    affordable,
     ancestry_of,
     branches,
     is_for_learning,
@@ -19,6 +18,7 @@ from mplint.domains.sequence import (
 )
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Hop, Object, Trail
+from mplint.map.summary import Mark
 from mplint.syntax.facts import Node, Op
 
 _MAX_DERIVED = 400
@@ -58,15 +58,17 @@ class Replicas:
         program = self._program
         found = {call: call for name in program.names("data-parallel") for call in self._calls_of(name)}
         index = program.code.index
-        if any(map(index.files, program.names("unwraps-model"))) or index.search("module", r"\.{}(?:\.\w+)*\("):
+        if any(map(index.files, program.names("unwraps-model"))) or index.containing(
+            index.files("module"), ".module(", ".module."
+        ):
             for call in member_calls(program, program.names("wraps-for-ranks")):
                 found |= dict.fromkeys([user for user in call.users if user.op is Op.ELEMENT] or [call], call)
         return found
 
     def _calls_of(self, name: str) -> Iterator[Node]:
         program, word = self._program, name.rpartition(".")[2]
-        paths = affordable(program, program.code.index.search(word, r"{}(?:\(| +as\b)"))
-        for module in program.code.each(paths):
+        paths = program.code.index.containing(program.code.index.files(word), f"{word}(", f"{word} as ")
+        for module in program.code.having(paths, word, Mark.READ, Mark.ATTRIBUTE):
             for reference in (*module.named(word, Op.IMPORT), *module.named(word, Op.ATTR)):
                 if any(program.is_named(value, name) for value in self._flow.values(reference)):
                     uses = self._flow.uses.of(reference, 0)
@@ -94,7 +96,8 @@ class Replicas:
         if any(user.dotted == module.dotted for user in wrapper.users):
             return  # the name now holds the wrapper
         hops = (hop for trail in self._trails(module) for hop in trail.hops())
-        for origin in dict.fromkeys(hop.node for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED)):
+        bindings = dict.fromkeys(hop.node for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED))
+        for origin in (binding for binding in bindings if binding.assigned.op is not Op.IMPORT):
             for holder, call in self._runs_of(origin.assigned):
                 if self._reached_from(call) and _came_by(self._trails(holder), origin) and not self._is_wrapped(holder):
                     pairs = list(meetings(ancestry_of(self._program, wrapper), ancestry_of(self._program, call)))

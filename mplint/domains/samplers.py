@@ -20,6 +20,7 @@ from mplint.domains.sequence import (
 )
 from mplint.flow.frames import may_be_same
 from mplint.flow.values import Caller, Constant, Frame, Gap, Instance, Member, Object, Trail, Value, Values, add
+from mplint.map.summary import ATTRIBUTES, Mark
 from mplint.syntax.facts import Node, Op
 
 _STEP_DEPTH = 3
@@ -77,7 +78,7 @@ def _shuffles_by_epoch(program: Program, sampler: Object | Instance) -> bool:
 
 def _is_told(program: Program, made: Node, loader: Crossing, trail: Trail | None) -> bool:
     """Whether the project or a framework may set its epoch."""
-    flow, index = program.flow, program.code.index
+    flow = program.flow
     own = {made.module, loader.site.module, *(hop.node.module for hop in (trail.hops() if trail else ()))}
     calls = [read for module in own for read in module.named("set_epoch", Op.ATTR)]
     if any(_may_be(program, read.base, made) for read in calls):
@@ -88,7 +89,7 @@ def _is_told(program: Program, made: Node, loader: Crossing, trail: Trail | None
     if any(user.op is Op.STORE and user.text in ("epoch", "seed") for _, user in flow.uses.of(made)):
         return True
     own |= {user.module for user in uses}
-    for module in program.code.each(index.search("set_epoch", r"""[."']{}\b""")):
+    for module in program.code.each(program.code.map.where("set_epoch", *ATTRIBUTES, Mark.TEXT)):
         if module in own or program.is_imported(module):
             reads = module.named("set_epoch", Op.ATTR)
             if module.named("set_epoch", Op.CONST) or any(_may_be(program, read.base, made) for read in reads):
@@ -163,7 +164,7 @@ def _by_name(program: Program, call: Node) -> list[Frame]:
     index, callee = program.code.index, call.callee
     if callee.op is not Op.ATTR or not index.defines(callee.text):
         return []
-    paths = [path for path in index.search(callee.text, r"def {}\(") if index.mentions(path, "backward")]
+    paths = program.code.map.among(index.files("backward"), callee.text, Mark.FUNCTION)
     definitions = (node for module in program.code.each(paths[:1]) for node in module.named(callee.text, Op.FUNCTION))
     return [program.flow.frames.open(node.body) for node in definitions if node.body and node.body.owner]
 

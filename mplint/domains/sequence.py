@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 from mplint.crossings.order import Ancestry, exclude_each_other
 from mplint.crossings.program import Program, mentions
 from mplint.flow.values import Caller, Frame
 from mplint.syntax.facts import Node, Op, Scope
 
-_SHORT_FILE_BYTES = 16_000
 _COUNTERS = {"range", "trange", "count"}
 
 
@@ -73,12 +71,6 @@ def is_for_learning(backward: Node) -> bool:
     reads = backward.scope.nodes(Op.ATTR)
     words = {read.text for read in reads if read.text != "grad" or read.base.text not in ("weight", "bias")}
     return "step" in words or words.isdisjoint(("eval", "grad"))
-
-
-def affordable(program: Program, paths: Iterable[Path]) -> list[Path]:
-    """The files that are short, and those that a side question may read."""
-    index, search = program.code.index, program.flow.search
-    return [path for path in paths if index.fits(path, _SHORT_FILE_BYTES) or search.is_cheap(path)]
 
 
 def parameters_for(program: Program, argument: Node, call: Node, frame: Frame) -> Iterator[tuple[Node, Frame]]:

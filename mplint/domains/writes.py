@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mplint.flow.containers import MUTATORS
 from mplint.flow.uses import calls_of
+from mplint.map.reading import MUTATORS
 from mplint.syntax.facts import Node, Op, Scope
 
 _CHANGES = MUTATORS | {"clear", "pop", "popleft", "remove", "discard", "sort", "reverse"}

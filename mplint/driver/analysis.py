@@ -83,7 +83,7 @@ class Analyser:
         settings = project.settings
         self._registry = Registry(settings.boundaries, str(settings.path or "settings"), project.targets)
         self._codebase = functools.partial(Codebase, jobs=jobs, store=store, progress=progress)
-        self._exhaustive = exhaustive
+        self._exhaustive, self._has_store = exhaustive, store is not None
 
     def examine(self, part: Project, codes: Collection[str]) -> Outcome:
         def run(program: Program) -> Outcome:
@@ -109,6 +109,8 @@ class Analyser:
                 code.lower_all()
             result = work(Program(code, self._registry))
             code.save()
+            if self._has_store:
+                code.note_digests()
             return result
 
         try:
@@ -122,9 +124,8 @@ class Analyser:
 
 
 def _findings(program: Program, codes: Collection[str]) -> Iterator[Finding]:
-    """Of every rule up to the last that is wanted. Rules share the work budgets, so each needs the same before it."""
-    # Which files matter is only known once the other rules have asked for them.
-    ordered = sorted(rules(), key=lambda code: (code == _UNREADABLE, code))
-    for code in ordered[: max((ordered.index(code) + 1 for code in codes), default=0)]:
+    # Which files matter is only known once all the other rules have asked for them.
+    wanted = rules() if _UNREADABLE in codes else codes
+    for code in sorted(wanted, key=lambda code: (code == _UNREADABLE, code)):
         for finding in relocated(program, code, importlib.import_module(rules()[code].module).check(program)):
             yield dataclasses.replace(finding, code=code)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mplint.workspace.index import WordIndex, rough_size
+from mplint.workspace.footprint import Reading
+from mplint.workspace.index import WordIndex
 from mplint.workspace.tree import Project
 
 #: With more, one of them is likely to matter.
@@ -20,7 +21,11 @@ def record(project: Project, digests: Mapping[Path, str]) -> dict[str, Any]:
     signatures = footprint.signatures()
     return {
         "files": [
-            [digests[path], footprint.sizes[path], None if path in footprint.opened else signatures[str(path)]]
+            [
+                digests[path],
+                None if path in footprint.opened else signatures[str(path)],
+                _row(footprint.readings.get(path)),
+            ]
             for path in files
         ],
         "questions": [
@@ -36,8 +41,7 @@ def are_harmless(project: Project, digests: Mapping[Path, str], recorded: dict[s
     edited = [(number, path, row) for number, (path, row) in enumerate(rows) if row[0] != digests[path]]
     if len(edited) > _MOST_EDITS:
         return False
-    total = total_before = sum(size for _, size, _ in recorded["files"])
-    for number, path, (_, size, signature) in edited:
+    for number, path, (_, signature, reading) in edited:
         if signature is None or project.problem(path):
             return False
         data = project.unrecorded_data(path)
@@ -47,5 +51,19 @@ def are_harmless(project: Project, digests: Mapping[Path, str], recorded: dict[s
                 index.ask_again((kind, word, pattern))
         if index.footprint.signatures()[str(path)] != signature:
             return False
-        total += len(data) - size
-    return rough_size(total) == rough_size(total_before)
+        if reading and not _reads_the_same(project.unrecorded_source(path).text, *reading):
+            return False
+    return True
+
+
+def _row(reading: Reading | None) -> list[Any] | None:
+    return [sorted(reading.words), sorted(reading.pieces), reading.last_row, reading.digest] if reading else None
+
+
+def _reads_the_same(text: str, words: list[str], pieces: list[int], last_row: int, before: str) -> bool:
+    from mplint.map.digests import digest
+    from mplint.map.reading import summarise
+    from mplint.syntax.stack import with_deep_stack
+
+    reading = Reading(set(words), set(pieces), last_row)
+    return bool(before) and with_deep_stack(lambda: digest(text, summarise(text), reading)) == before

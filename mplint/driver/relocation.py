@@ -11,6 +11,7 @@ from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program
 from mplint.driver.switches import is_switched_off
 from mplint.flow.values import Caller, Frame, Instance
+from mplint.map.summary import Mark
 from mplint.syntax.facts import Node, Op, Scope
 
 #: Frames of a library through which one finding is traced back to the project.
@@ -78,9 +79,9 @@ def _heirs(program: Program, method: Scope) -> list[Node]:
     """The project's classes that inherit a method which it calls by name, as on an object that a registry has built."""
     code, classes = program.code, program.flow.classes
     installed = code.project.installed
-    if method.owner is None or all(path in installed for path in code.index.search(method.name, r"\.{}\(")):
+    if method.owner is None or all(path in installed for path in code.map.where(method.name, Mark.METHOD_CALL)):
         return []
-    own = [cls for cls in classes.descendants(method.owner, "", "") if cls.scope.module.path not in installed]
+    own = [cls for cls in classes.descendants(method.owner) if cls.scope.module.path not in installed]
     heirs = [cls for cls in own if (found := classes.method(cls, method.name)) and _leads_to(found, method)]
     return [cls.scope.definition for cls in heirs if not any(each in heirs for each in classes.ancestors(cls)[1:])]
 

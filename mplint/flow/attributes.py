@@ -6,7 +6,7 @@ from mplint.flow.classes import self_class, stored_name, stored_on, takes_class
 from mplint.flow.containers import CONTAINER_METHODS
 from mplint.flow.frames import may_be_same
 from mplint.flow.part import Part
-from mplint.flow.solver import query
+from mplint.flow.queries import query
 from mplint.flow.values import (
     HIDDEN,
     MISSING,
@@ -35,6 +35,7 @@ from mplint.flow.values import (
     known,
     through,
 )
+from mplint.map.summary import Mark
 from mplint.syntax.facts import SCALAR, Node, Op, Scope
 
 _PROPERTIES = frozenset({"property", "cached_property", "lazy_property"})
@@ -118,7 +119,7 @@ class Attributes(Part):
             initial = self.flow.library.attribute(owner, name)
             if any(isinstance(value, Member) for value in initial):
                 return initial
-            for subclass in classes.descendants(owner.cls.scope, name, r"\.{}\s*[=:]") if owner.call is None else ():
+            for subclass in classes.descendants(owner.cls.scope, name, (Mark.OWN_STORE,)) if owner.call is None else ():
                 stores += self.inside_stores(Instance(subclass, None), name)
         found = self._latest(owner, initial, [*stores, *self.outside_stores(owner, name)])
         return found if known(found) else add(dict(found), self._declared(owner.cls, name))
@@ -169,7 +170,7 @@ class Attributes(Part):
 
     def outside_stores(self, owner: Value, name: str) -> list[tuple[Node, Frame]]:
         made = creation(owner)
-        if not self.flow.code.index.has_outside_store(name):
+        if not self.flow.code.index.storing(name):
             return []
         if isinstance(owner, Instance) and self.flow.classes.setter(owner.cls, name):
             return []

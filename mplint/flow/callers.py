@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mplint.flow.attributes import is_property
 from mplint.flow.calls import SPECIAL_METHODS
 from mplint.flow.classes import is_setter, self_class, self_parameter, takes_class
 from mplint.flow.frames import frames_agree
 from mplint.flow.part import Part
-from mplint.flow.solver import query, searching_query
+from mplint.flow.queries import query, searching_query
 from mplint.flow.uses import attribute_nodes, calls_of
 from mplint.flow.values import Caller, Class, Frame, Instance
 from mplint.syntax.facts import Node, Op, Scope
 
 #: Ways to reach a function that are told apart. With more, they are merged.
-MAX_CONTEXTS = 40
+MAX_CONTEXTS, _MAX_FAR_CONTEXTS = 40, 12
+#: What a search may read to confirm each place that it has found.
+_FRAMES_PER_SITE = 8
 
 
 class Callers(Part):
@@ -36,10 +38,26 @@ class Callers(Part):
         else:
             found = dict(self._with_closure(frame) if frame.closure and not scope.owner else self.of(scope))
             if isinstance(receiver, Instance):
-                found = {entered: None for entered in found if self._may_run_on(entered, receiver)}
+                found = {each: None for entered in found for each in self._narrowed(entered, receiver)}
         if not found or self._is_public(scope, found):
             found[self.frames.make(scope, self.frames.by_user(scope.definition), frame.closure, receiver)] = None
         return found
+
+    def _narrowed(self, entered: Frame, receiver: Instance) -> Iterable[Frame]:
+        """The invocation as one on this receiver. A base class that calls it also serves the receiver's siblings."""
+        classes, call, general = self.flow.classes, entered.call, entered.receiver
+        if not self._may_run_on(entered, receiver):
+            return ()
+        if call and isinstance(general, Instance) and not general.call and general.cls.scope is not receiver.cls.scope:
+            caller = call.site.scope
+            if (
+                call.by is Caller.CODE
+                and caller.owner is general.cls.scope
+                and classes.inherits(receiver.cls, caller.owner)
+            ):
+                again = self.flow.calls.callees(call.site, classes.frame_on(caller, receiver))
+                return [frame for frame in again if frame.scope is entered.scope]
+        return [entered]
 
     def _only_invocation(self, scope: Scope) -> dict[Frame, None]:
         """Which of several callers a frame has forgotten would be a guess, so its arguments are then unknown."""
@@ -53,7 +71,9 @@ class Callers(Part):
     def of(self, scope: Scope) -> dict[Frame, None]:
         """A frame for each call of this function that the project makes."""
         found: dict[Frame, None] = {}
-        for site in dict.fromkeys(self._candidates(scope)):
+        sites = dict.fromkeys(self._candidates(scope))
+        self.solver.widen(_FRAMES_PER_SITE * len(sites))
+        for site in sites:
             entered = self.flow.calls.callees(site, self.frames.open(site.scope))
             found.update((frame, None) for frame in entered if frame.scope is scope)
         return found
@@ -62,14 +82,16 @@ class Callers(Part):
     def instances(self, cls: Scope) -> dict[Instance, None]:
         """The instances of exactly this class that the project makes."""
         found: dict[Instance, None] = {}
-        for site in self._constructions(cls):
+        sites = list(self._constructions(cls))
+        self.solver.widen(_FRAMES_PER_SITE * len(sites))
+        for site in sites:
             if site.text != "@":
                 made = self.flow.values(site) if self._may_construct(site, cls) else {}
                 found.update((v, None) for v in made if isinstance(v, Instance) and v.cls.scope is cls and v.call)
         return found
 
     def family_instances(self, cls: Scope) -> list[Instance]:
-        family = [cls, *(subclass.scope for subclass in self.flow.classes.descendants(cls, "", ""))]
+        family = [cls, *(subclass.scope for subclass in self.flow.classes.descendants(cls))]
         return [instance for member in family for instance in self.instances(member)]
 
     def contexts(self, scope: Scope, depth: int = 2) -> list[Frame]:
@@ -91,7 +113,11 @@ class Callers(Part):
             else:
                 found.append(entered)
         found = list(dict.fromkeys(found))
-        return found if 0 < len(found) <= MAX_CONTEXTS else self.contexts(scope, depth - 1)
+        return (
+            found
+            if 0 < len(found) <= (MAX_CONTEXTS if depth == 1 else _MAX_FAR_CONTEXTS)
+            else self.contexts(scope, depth - 1)
+        )
 
     def _may_construct(self, site: Node, cls: Scope) -> bool:
         call = self.frames.call(site, self.frames.open(site.scope))
@@ -111,7 +137,7 @@ class Callers(Part):
             return
         if scope.name in ("__init__", "__post_init__"):
             yield from self._constructions(cls)
-            for subclass in flow.classes.descendants(cls, "", ""):
+            for subclass in flow.classes.descendants(cls):
                 if scope.name in subclass.scope.names:
                     yield from self._calls_inside(subclass, scope.name, only_own=True)
                 elif flow.classes.method(subclass, scope.name) is scope:
@@ -120,6 +146,7 @@ class Callers(Part):
         if (scope.name.startswith("__") and scope.name.endswith("__")) or self._is_call_method(scope.name):
             yield from self._calls_inside(Class(cls, None), scope.name)
             for instance in self.family_instances(cls):
+                self.solver.widen(_FRAMES_PER_SITE * 4)
                 yield from self._calls_outside(instance, scope.name)
             return
         family = [ancestor.scope for ancestor in flow.classes.ancestors(Class(cls, None))]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter
 from mplint.flow.containers import CONTAINER_METHODS
 from mplint.flow.part import Part
-from mplint.flow.solver import query
+from mplint.flow.queries import query
 from mplint.flow.values import (
     UNKNOWN,
     Argument,
@@ -33,23 +32,15 @@ from mplint.flow.values import (
     add,
     through,
 )
-from mplint.syntax.facts import Node, Op, Scope
-
-if TYPE_CHECKING:
-    from mplint.flow.engine import Flow
+from mplint.syntax.facts import Node, Op
 
 #: The method that Python calls for each kind of expression on an instance.
 SPECIAL_METHODS = {Op.ITEM: "__getitem__", Op.ELEMENT: "__iter__", Op.ENTER: "__enter__", Op.WITH: "__enter__"}
 _BUILTIN_METHODS = {"builtins.len": "__len__", "builtins.iter": "__iter__", "builtins.next": "__next__"}
 _MAX_WRAPPERS = 4
-MAX_FRAMES_PER_CALL = 8
 
 
 class Calls(Part):
-    def __init__(self, flow: Flow) -> None:
-        super().__init__(flow)
-        self._frames_by_site: dict[tuple[Node, Scope], set[Frame]] = {}
-
     def result(self, node: Node, frame: Frame) -> Values:
         if node.callee.text == node.scope.name == "__new__" and (made := self.flow.classes.made_in(node.scope)):
             return made
@@ -94,7 +85,7 @@ class Calls(Part):
     def _apply(self, callee: Value, call: Call) -> Values:
         flow = self.flow
         if isinstance(callee, Function | Bound):
-            return self.returned(self._affordable(self.enter(callee, call)))
+            return self.returned(self.enter(callee, call))
         if isinstance(callee, Class):
             return {Instance(callee, self.frames.finite(call)): None}
         if isinstance(callee, Constant):
@@ -109,16 +100,6 @@ class Calls(Part):
         if isinstance(callee, Gap) and (found := flow.builtins.text_method(call)):
             return found
         return flow.library.call(callee, self.frames.finite(call))
-
-    def _affordable(self, frame: Frame) -> Frame:
-        """One call is worked out in only so many frames. In the others its arguments are unknown."""
-        assert frame.call is not None
-        seen = self._frames_by_site.setdefault((frame.call.site, frame.scope), set())
-        if len(seen) < MAX_FRAMES_PER_CALL:
-            seen.add(frame)
-        if frame in seen:
-            return frame
-        return self.frames.blind(frame.scope)
 
     def enter(self, callee: Function | Bound, call: Call) -> Frame:
         if isinstance(callee, Bound):

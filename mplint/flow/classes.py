@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mplint.flow.part import Part
-from mplint.flow.solver import query
+from mplint.flow.queries import searching_query, settled_query
 from mplint.flow.values import Class, External, Frame, Function, Instance, Member, Value, Values
+from mplint.map.summary import Mark
 from mplint.syntax.facts import METACLASS, Module, Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Classes(Part):
         self._stores: dict[tuple[Scope, str], list[Node]] = {}
         self._stored_names: dict[Scope, list[str]] = {}
 
-    @query
+    @settled_query
     def lineage(self, cls: Class) -> dict[Class | External, None]:
         """The class and its bases, in the order in which Python looks attributes up."""
         order: list[Class | External] = []
@@ -50,11 +51,16 @@ class Classes(Part):
     def inherits(self, cls: Class, base: Scope) -> bool:
         return cls.scope is base or any(ancestor.scope is base for ancestor in self.ancestors(cls))
 
-    @query
-    def descendants(self, base: Scope, word: str, pattern: str) -> dict[Class, None]:
-        """Subclasses at any depth. With a word, only those whose file matches the pattern around it."""
+    def descendants(self, base: Scope, word: str = "", marks: tuple[Mark, ...] = ()) -> dict[Class, None]:
+        """Subclasses at any depth. With a word, only those whose file has it with one of the marks."""
+        return self._descendants(base, word, marks)
+
+    @searching_query
+    def _descendants(self, base: Scope, word: str, marks: tuple[Mark, ...]) -> dict[Class, None]:
         found: dict[Class, None] = {}
-        for module, name in self.flow.search.subclasses(base, word, pattern):
+        named = list(self.flow.search.subclasses(base, word, marks))
+        self.solver.widen(4 * len(named))
+        for module, name in named:
             for definition in module.named(name, Op.CLASS):
                 assert definition.body is not None
                 cls = Class(definition.body, None)
@@ -63,7 +69,7 @@ class Classes(Part):
         return found
 
     def overriding(self, base: Scope, name: str) -> list[Class]:
-        found = self.descendants(base, name, r"{}\b(?:(?<=def {})|(?<=\s\s{})\s*[=:])")
+        found = self.descendants(base, name, (Mark.FUNCTION, Mark.BIND))
         return [cls for cls in found if name in cls.scope.names]
 
     def find(self, cls: Class, name: str, after: Scope | None = None) -> Class | None:
@@ -99,14 +105,14 @@ class Classes(Part):
         if cls is None or method.name not in ("__init_subclass__", "__init__", "__new__"):
             return {}
         if method.name == "__init_subclass__":
-            return dict.fromkeys(self.descendants(cls, "", ""))
+            return dict.fromkeys(self.descendants(cls))
         if not any(base.text in ("type", "ABCMeta") for base in cls.definition.parts):
             return {}
         found: Values = {}
-        for module in (cls.module, *self.flow.search.importers(cls.definition, r"metaclass *= *[\w.]*\b{}\b")):
+        for module in (cls.module, *self.flow.search.importers(cls.definition, [Mark.METACLASS])):
             for user in (s for s in module.top.lowered() if METACLASS in s.names and not s.enclosing_function):
                 if any(meta.scope is cls for meta in self.metaclasses(Class(user, None))):
-                    found.update(dict.fromkeys([Class(user, None), *self.descendants(user, "", "")]))
+                    found.update(dict.fromkeys([Class(user, None), *self.descendants(user)]))
         return found
 
     def methods(self, cls: Scope) -> list[Scope]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mplint.flow.frames import may_be_same
 from mplint.flow.part import Part
-from mplint.flow.solver import query
+from mplint.flow.queries import query
 from mplint.flow.values import (
     HIDDEN,
     MISSING,
@@ -32,13 +32,11 @@ from mplint.flow.values import (
     add,
     through,
 )
+from mplint.map.reading import APPENDS, EXTENDS
 from mplint.syntax.facts import Node, Op
 
 #: A constant key or position. `...` is one that is not known.
 Key = object
-_APPENDS = frozenset({"append", "appendleft", "add", "insert"})
-_EXTENDS = frozenset({"extend", "extendleft", "update"})
-MUTATORS = _APPENDS | _EXTENDS | {"setdefault"}
 CONTAINER_METHODS = frozenset([*dir(deque), *dir(list), *dir(dict), *dir(set), *dir(str)])
 MAPPINGS = ("dict", "defaultdict")
 
@@ -254,11 +252,25 @@ class Containers(Part):
         found = dict.fromkeys(self._initial_slots(owner))
         if owner.kind in ("list", "set", "deque", *MAPPINGS):
             for mutation in self.flow.uses.mutations_of(owner.call):
-                frame = self.flow.classes.frame_near(mutation.scope, owner.call.frame)
-                target = mutation.base if mutation.op is Op.SET_ITEM else mutation.callee.base
-                if any(may_be_same(owner, value) for value in self.flow.values(target, frame)):
+                for frame in self._changing(owner, mutation):
                     found.update(dict.fromkeys(self._mutation_slots(owner, mutation, frame)))
         return found
+
+    def _changing(self, owner: Container, mutation: Node) -> Iterator[Frame]:
+        """The frames in which the statement changes this container."""
+        flow = self.flow
+        frame = flow.classes.frame_near(mutation.scope, owner.call.frame)
+        target = mutation.base if mutation.op is Op.SET_ITEM else mutation.callee.base
+
+        def matches(frame: Frame) -> set[bool]:
+            return {may_be_same(owner, value) for value in flow.values(target, frame) if isinstance(value, Container)}
+
+        is_parameter = target.op is Op.NAME and bool(target.parts) and target.binding.op is Op.PARAM
+        if is_parameter and not frame.call and len(matches(frame)) > 1:
+            # A helper that fills several containers puts into each only what came with it.
+            yield from (each for each in flow.callers.contexts(frame.scope, 1) if matches(each) == {True})
+        elif True in matches(frame):
+            yield frame
 
     def _initial_slots(self, owner: Container) -> Iterator[Slot]:
         site, frame, arguments = owner.call.site, owner.call.frame, owner.call.arguments
@@ -320,9 +332,9 @@ class Containers(Part):
                 keys = self.flow.constants(key, each) if is_registry or key.op is Op.CONST else None
                 for known_key in keys or [...]:
                     yield Slot(known_key, Argument("", value, each, key.op is Op.SLICE), mutation=mutation)
-        elif mutation.callee.text in _EXTENDS:
+        elif mutation.callee.text in EXTENDS:
             yield from _extension(owner, arguments, mutation)
-        elif mutation.callee.text in _APPENDS and arguments:
+        elif mutation.callee.text in APPENDS and arguments:
             yield Slot(..., arguments[-1], mutation=mutation)
 
 

@@ -14,8 +14,9 @@ from mplint.flow.containers import Containers
 from mplint.flow.frames import Frames
 from mplint.flow.library import Library
 from mplint.flow.names import Names
+from mplint.flow.queries import query
 from mplint.flow.search import Search
-from mplint.flow.solver import Solver, query
+from mplint.flow.solver import Solver
 from mplint.flow.uses import Uses
 from mplint.flow.values import (
     UNKNOWN,
@@ -38,12 +39,14 @@ from mplint.syntax.codebase import Codebase
 from mplint.syntax.facts import Node, Op
 
 _SEQUENCE_OPERATORS = ("Add", "Multiply", "BitOr")
+#: Their value depends on nothing, so it needs no query.
+_WRITTEN_OUT = frozenset({Op.FUNCTION, Op.CLASS, Op.CONST, Op.DISPLAY})
 
 
 class Flow:
     def __init__(self, code: Codebase, library: Callable[[Flow], Library]) -> None:
         self.code = code
-        self.solver = Solver(code.index.total_bytes)
+        self.solver = Solver()
         self.frames = Frames()
         self.search = Search(code, self.solver)
         self.names = Names(self)
@@ -56,6 +59,7 @@ class Flow:
         self.callers = Callers(self)
         self.uses = Uses(self)
         self.library = library(self)
+        self._written: dict[tuple[Node, Frame], Values] = {}
         self._evaluate: dict[Op, Callable[[Node, Frame], Values]] = {
             Op.NAME: self._merge,
             Op.BIND: self._binding,
@@ -84,6 +88,10 @@ class Flow:
             return self.values(node.binding, frame)
         if op is Op.NAME and not node.parts:
             return self.names.global_value(node.module, node.text)
+        if op is Op.BIND and node.assigned.op in _WRITTEN_OUT:
+            if (node, frame) not in self._written:
+                self._written[node, frame] = self._binding(node, frame)
+            return self._written[node, frame]
         if op in self._evaluate:
             return self._solved(node, frame)
         made = Trail(Hop.MADE, node, frame, None)

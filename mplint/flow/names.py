@@ -6,19 +6,25 @@ import builtins
 from pathlib import Path
 
 from mplint.flow.part import Part
-from mplint.flow.solver import query
-from mplint.flow.values import UNKNOWN, Class, External, ModuleValue, Value, Values, add, known
+from mplint.flow.queries import query
+from mplint.flow.values import UNKNOWN, Class, External, Frame, ModuleValue, Value, Values, add, known
 from mplint.syntax.facts import Module, Node, Op
 
 _BUILTINS = frozenset(dir(builtins)) | {"__file__"}
 _MAX_CHOICES = 12
+#: Opening a file of this size takes as long as working through a frame.
+_BYTES_OF_A_FRAME = 8_000
 #: Only a model of all the classes of a library's module, such as `datasets.[A-Z]*`, matches this name.
 ANY_CLASS = "Any"
 
 
 class Names(Part):
-    @query
     def global_value(self, module: Module, name: str) -> Values:
+        return self._global(self.frames.open(module.top), name)
+
+    @query
+    def _global(self, frame: Frame, name: str) -> Values:
+        module = frame.scope.module
         found = self._defined(module, name)
         if found or name in module.top.names:
             return found
@@ -48,7 +54,7 @@ class Names(Part):
             if (
                 file
                 and self.flow.search.may_provide(file, name, by_star=True)
-                and (source := self.flow.search.imported(file))
+                and (source := self.flow.code.module(file))
             ) and (found := known(self._defined(source, name)) or self._starred(source, name)):
                 return found
         return {}
@@ -96,7 +102,7 @@ class Names(Part):
             name = f"{owner.name}.{ANY_CLASS}"
             return {External(name): None} if self.flow.library.knows(name) else {}
         file = self.flow.code.modules.file(owner.path) if isinstance(owner, ModuleValue) else None
-        module = self.flow.search.imported(file) if file and self.flow.search.is_cheap(file) else None
+        module = self.flow.code.module(file) if file else None
         names = [name for name in module.top.names if name[0].isupper()] if module else []
         found: Values = {}
         for name in names if len(names) <= _MAX_CHOICES else ():
@@ -112,7 +118,11 @@ class Names(Part):
         file, child = code.modules.file(target), code.modules.child(target, name)
         # A package that never mentions its submodule cannot have replaced it, so it need not be read.
         is_needed = file and (code.index.mentions(file, name) if child else self.flow.search.may_provide(file, name))
-        module = self.flow.search.imported(file) if file and is_needed else None
+        if file and is_needed:
+            self.solver.charge(file, code.index.rough_size(file) // _BYTES_OF_A_FRAME)
+        if file and is_needed and (source := code.map.passed_on(file, name)):
+            return self.dotted(file, *source)
+        module = self.flow.code.module(file) if file and is_needed else None
         if module is not None and self.bindings(module, name):
             return self._defined(module, name)
         if child is not None:

@@ -1,245 +1,322 @@
 """Memoises queries that may depend on each other in cycles, and runs them to a fixed point.
 
-A query returns a dict whose keys only ever grow. It is first computed in place; if it read an answer
-that grows later, a worklist computes it again.
-
-Work is limited by *reach*: how many searches of the project may be nested, as when finding a method's
-callers needs the callers of the function that made its receiver. An answer that ran out of reach is
-remembered as such, and computed again if it is asked for with more.
+A *question* is a query from outside, or a search. It may read only so many frames, and an answer from memory costs it
+the frames that were read for that answer. What a limit has touched is not shared. So a question gets as far whichever
+others came before it.
 """
 
 from __future__ import annotations
 
+import bisect
 import contextlib
-import functools
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from mplint.flow.answers import MAX_ALIKE, MAX_VALUES, capped
 from mplint.flow.values import (
     UNKNOWN,
-    Bound,
-    Class,
-    Constant,
-    Container,
     Frame,
-    Function,
-    Gap,
-    Instance,
-    Object,
-    Tensor,
-    Term,
-    Value,
 )
 
-FULL_REACH, SHORT_REACH = 3, 1
-#: By reach, the queries that one question from outside may compute. Past that, answers are unknown.
-MAX_WORK = {FULL_REACH: 20_000, SHORT_REACH: 200}
-#: Those of them that may go into searches. Each new search may still compute a few, as a long chain of calls needs.
-MAX_SEARCH_WORK, MIN_SEARCH_WORK = 1_000, 12
-#: The same for a whole part of a project, by its size. Past that, every question gets the smaller limit.
-BASE_BUDGET, BYTES_PER_QUERY = 30_000, 2_000
-#: Answers that one query keeps: of frames and nodes, and of values.
-MAX_ANSWERS, MAX_VALUES = 2_000, 120
-MAX_CONSTANTS = 16
-#: Of objects that are made at one place but in different frames.
-MAX_ALIKE = 5
-#: Deeper queries wait on the worklist, so that a long chain costs no stack.
-_MAX_NESTING = 600
+THOROUGH, GLANCE = 3, 1
+#: By effort, the frames that one question may read. A search has one less effort than the query that starts it.
+MAX_FRAMES = (30, 100, 400, 400)
+#: The same for a glance. Searches of its effort get more, as they serve a thorough question.
+MAX_GLANCED = 60
+#: A search costs its asker one frame for so many that it has read, and never more than the second number.
+_SEARCH_DISCOUNT, _DEAREST_SEARCH = 2, 100
+#: How often one query of a cycle is computed.
+_MAX_ROUNDS = 6
+#: Queries inside each other that the stack has room for.
+_MAX_NESTING = 8_000
+
+_NOTHING_READ: frozenset[object] = frozenset()
+
+
+class _Question:
+    __slots__ = ("limit", "nesting", "read")
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.read: set[object] = set()
+        self.nesting = 0
+
+    def is_spent(self, frame: Frame | None) -> bool:
+        """The functions that were begun may still resolve their names, and enter those that make a lambda or the like.
+
+        A plain chain of calls has no limit.
+        """
+        scope, limit = frame and frame.scope, self.limit
+        if scope and (scope.makes_local or not scope.is_function):
+            limit += limit // 2 if scope.is_function else limit
+        return len(self.read) >= max(limit, 3 * (self.nesting - self.limit // 8)) or self.nesting > _MAX_NESTING
 
 
 class _Cell:
-    __slots__ = ("answers", "is_cut", "key", "queued", "reach", "readers", "round")
+    """One query's answer, for the efforts from `least` to `most`."""
 
-    def __init__(self, key: tuple[Any, ...]) -> None:
+    __slots__ = (
+        "answers",
+        "depth",
+        "effort",
+        "frame",
+        "is_cut",
+        "is_private",
+        "is_stale",
+        "key",
+        "least",
+        "most",
+        "needed",
+        "oldest",
+        "question",
+        "readers",
+        "reads",
+        "rounds",
+    )
+
+    def __init__(self, key: tuple[Any, ...], effort: int, reads: frozenset[object], question: _Question) -> None:
         self.key = key
-        self.round = self.reach = -1
-        self.is_cut = True
+        #: The frame that it is about, or else that of its first asker.
+        self.frame: Frame | None = None
         self.answers: dict[Any, Any] = {}
-        self.readers: dict[_Cell, None] = {}
-        self.queued = False
+        self.effort = self.least = self.most = effort
+        #: The least effort that gets as far. If `is_cut`, more than this one's may get further.
+        self.needed, self.is_cut = 0, False
+        self.reads = reads
+        #: The question that it was computed for, and whether it holds for that one only.
+        self.question, self.is_private = question, False
+        #: While the answer may still grow: its place among such cells, and the first of them that it depends on.
+        self.depth = self.oldest = -1
+        self.readers: list[_Cell] | None = None
+        self.is_stale, self.rounds = False, 0
 
 
 class Solver:
-    def __init__(self, source_bytes: int) -> None:
-        self._budget = BASE_BUDGET + source_bytes // BYTES_PER_QUERY
-        self._cells: dict[tuple[Any, ...], _Cell] = {}
-        self._running: list[_Cell] = []
-        self._worklist: deque[_Cell] = deque()
-        self._round = 0
-        self._reach = FULL_REACH
-        self._work_left = self._search_work_left = 0
-        #: Queries computed so far.
-        self.spent = 0
-        #: The keys of the questions that ran into `MAX_WORK` at full reach.
-        self.cut_short: list[tuple[Any, ...]] = []
+    def __init__(self) -> None:
+        self._cells: dict[tuple[Any, ...], list[_Cell]] = {}
+        self._questions: dict[tuple[tuple[Any, ...], int], _Cell] = {}
+        #: For each search, what stands for it among the frames that its askers have read.
+        self._fares: dict[object, list[object]] = {}
+        self._settled: dict[tuple[Any, ...], dict[Any, Any]] = {}
+        self._asker: _Cell | None = None
+        self._unfinished: list[_Cell] = []
+        self._effort = THOROUGH
+        self._counted: set[object] | None = None
+        #: The keys of the thorough questions that ran into `MAX_FRAMES`.
+        self.cut_short: dict[tuple[Any, ...], None] = {}
         #: Those of the queries that had more answers than they keep.
         self.overflowed: dict[tuple[Any, ...], None] = {}
 
-    @contextlib.contextmanager
-    def glancing(self) -> Iterator[None]:
+    def glancing(self) -> contextlib.AbstractContextManager[None]:
         """For the many questions of which few matter, such as what each call in a worker calls."""
-        reach, self._reach = self._reach, SHORT_REACH
+        return self._with_effort(GLANCE)
+
+    def thorough(self) -> contextlib.AbstractContextManager[None]:
+        """For an answer that is kept, and so must not depend on whether a glance asked for it first."""
+        return self._with_effort(THOROUGH)
+
+    @contextlib.contextmanager
+    def _with_effort(self, effort: int) -> Iterator[None]:
+        before, self._effort = self._effort, effort
         try:
             yield
         finally:
-            self._reach = reach
+            self._effort = before
 
     @property
-    def is_over_budget(self) -> bool:
-        return self.spent > self._budget
+    def effort(self) -> int:
+        return self._asker.effort if self._asker else self._effort
 
-    @property
-    def is_glancing(self) -> bool:
-        return self._reach == SHORT_REACH
+    def allowance(self, by_effort: Sequence[int], wanted: int) -> int:
+        """How much of something the running query may have."""
+        effort, asker = self.effort, self._asker
+        allowed = by_effort[effort]
+        if asker and wanted > allowed:
+            asker.is_cut = True
+        elif asker:
+            asker.needed = max(asker.needed, next(least for least, most in enumerate(by_effort) if most >= wanted))
+        return allowed
 
-    @property
-    def is_searching(self) -> bool:
-        """Whether the running query serves a search, as opposed to following a value."""
-        return bool(self._running) and self._running[-1].reach < FULL_REACH
+    def charge(self, what: object, frames: int) -> None:
+        """Count the reading of something else, such as a file, as that of so many frames."""
+        fares = self._fares.setdefault(what, [what])
+        fares += (object() for _ in range(frames - len(fares)))
+        fare = frozenset(fares[:frames])
+        if self._asker:
+            self._asker.question.read |= fare
+            _add_reads(self._asker, fare)
+        elif self._counted is not None:
+            self._counted |= fare
 
-    def mark_cut(self) -> None:
-        """The query that is running has left something out, and may do better with more reach."""
-        if self._running:
-            self._running[-1].is_cut = True
+    def widen(self, frames: int) -> None:
+        """Let the running search read this many more frames. Only the search's own method may call this."""
+        assert self._asker
+        question = self._asker.question
+        question.limit = max(question.limit, len(question.read) + frames)
 
-    def ask(self, key: tuple[Any, ...], cost: int, gives_values: bool) -> dict[Any, Any]:
+    def ask(self, key: tuple[Any, ...], frame: Frame | None, gives_values: bool) -> dict[Any, Any]:
         """The answers of `key[0](*key[1:])`. The caller must not change them."""
-        cell = self._cells.get(key)
-        running = self._running
-        reach = (running[-1].reach if running else self._reach) - cost
-        if cell is None or (cell.is_cut and cell.reach < reach):
-            if cost and reach == FULL_REACH - 1:
-                self._search_work_left = max(self._search_work_left, MIN_SEARCH_WORK)
-            if running and (reach < 0 or self._work_left <= 0 or (reach < FULL_REACH and self._search_work_left <= 0)):
-                running[-1].is_cut = True
-                return cell.answers if cell else {UNKNOWN: None} if gives_values else {}
-            if cell is None:
-                cell = self._cells[key] = _Cell(key)
-            cell.reach, cell.is_cut = reach, False
-            if not running:
-                self._solve(cell)
-            elif len(running) < _MAX_NESTING:
-                self._compute(cell)
-            else:
-                cell.round = self._round
-                self._queue(cell)
-        if running:
-            reader = running[-1]
-            reader.is_cut |= cell.is_cut
-            if cell.round == self._round:
-                cell.readers[reader] = None
+        asker = self._asker
+        if asker is None:
+            return self._from_outside(key, frame, self._effort)
+        question = asker.question
+        token = frame.alone if frame else frozenset([key])
+        if not token <= question.read and question.is_spent(frame or asker.frame):
+            asker.is_private = True
+            return {UNKNOWN: None} if gives_values else {}
+        cell = self._cell(key, frame or asker.frame, token, asker.effort, question)
+        if cell.depth >= 0:
+            asker.oldest = min(asker.oldest, cell.oldest)
+            cell.readers = [asker] if cell.readers is None else [*cell.readers, asker]
+        if cell.needed > asker.needed:
+            asker.needed = cell.needed
+        if cell.is_cut:
+            asker.is_cut = True
+        if cell.is_private:
+            asker.is_private = True
+        elif cell.reads is not asker.reads:
+            _add_reads(asker, cell.reads)
         return cell.answers
 
-    def _solve(self, root: _Cell) -> None:
-        self._round += 1
-        is_brief = self.is_over_budget or self.is_glancing
-        limit = MAX_WORK[SHORT_REACH] if is_brief else MAX_WORK[FULL_REACH]
-        self._work_left = limit = limit // 3 if self.is_glancing and self.is_over_budget else limit
-        self._search_work_left = MAX_SEARCH_WORK
-        self._compute(root)
-        while self._worklist:
-            cell = self._worklist.popleft()
-            cell.queued = False
-            if self._work_left > -limit:
-                self._compute(cell)
-            else:
-                cell.is_cut = root.is_cut = True
-        self.spent += limit - self._work_left
-        if self._work_left <= 0 and self._reach == FULL_REACH:
-            self.cut_short.append(root.key)
+    def search(self, key: tuple[Any, ...]) -> dict[Any, Any]:
+        """The same for a search, which is a question of its own."""
+        asker, effort = self._asker, self.effort - 1
+        if asker is None:
+            return self._from_outside(key, None, effort)
+        if effort < 0:
+            asker.is_cut = True
+            return {}
+        if key not in asker.question.read and asker.question.is_spent(asker.frame):
+            asker.is_private = True
+            return {}
+        cell = self._answer(key, None, effort)
+        self.charge(key, 1 + min(max(len(cell.reads) - 8, 0) // _SEARCH_DISCOUNT, _DEAREST_SEARCH))
+        asker.is_cut |= cell.is_cut
+        asker.needed = max(asker.needed, cell.needed + 1)
+        return cell.answers
 
-    def _queue(self, cell: _Cell) -> None:
-        if not cell.queued:
-            cell.queued = True
-            self._worklist.append(cell)
+    def settle(self, key: tuple[Any, ...]) -> dict[Any, Any]:
+        """The same for a fact that no limit of its asker may spoil. While it is worked out, it is empty."""
+        if key not in self._settled:
+            self._settled[key] = {}
+            self._settled[key] = self._answer(key, None, THOROUGH - 1).answers
+        return self._settled[key]
+
+    @contextlib.contextmanager
+    def counting(self) -> Iterator[set[object]]:
+        """Collects what the questions that are asked meanwhile read."""
+        before, self._counted = self._counted, set()
+        try:
+            yield self._counted
+        finally:
+            self._counted = before
+
+    def _from_outside(self, key: tuple[Any, ...], frame: Frame | None, effort: int) -> dict[Any, Any]:
+        outcome = self._answer(key, frame, effort)
+        if self._counted is not None:
+            self._counted |= outcome.reads
+        return outcome.answers
+
+    def _answer(self, key: tuple[Any, ...], frame: Frame | None, effort: int) -> _Cell:
+        """The outcome of a question."""
+        outcome = self._questions.get((key, effort))
+        if outcome is None:
+            question = _Question(MAX_GLANCED if effort == GLANCE and not self._asker else MAX_FRAMES[effort])
+            cell = self._cell(key, frame, frame.alone if frame else frozenset([key]), effort, question)
+            outcome = self._questions[key, effort] = _Cell(key, effort, cell.reads, question)
+            outcome.answers, outcome.is_cut = cell.answers, cell.is_cut or cell.is_private
+            if cell.is_private:
+                # Its work serves no other question, so it counts again for each.
+                outcome.reads = frozenset(question.read if self._asker else ((key, read) for read in question.read))
+                self.cut_short.update({key: None} if effort == THOROUGH else {})
+            outcome.needed = max(cell.needed, min(bisect.bisect(MAX_FRAMES, len(outcome.reads)), effort))
+            question.read.clear()
+        return outcome
+
+    def _cell(
+        self, key: tuple[Any, ...], frame: Frame | None, reads: frozenset[object], effort: int, question: _Question
+    ) -> _Cell:
+        """One from memory only serves if the question could have afforded to compute it."""
+        cells, read = self._cells.get(key), question.read
+        if cells is None:
+            cells = self._cells[key] = []
+        for cell in cells:
+            if cell.least <= effort <= cell.most:
+                if cell.question is question:
+                    return cell
+                if not cell.is_private and cell.depth < 0:
+                    if cell.reads <= read:
+                        return cell
+                    room = question.limit - len(read)
+                    if len(cell.reads) < room or (room > 0 and len(cell.reads - read) < room):
+                        read |= cell.reads
+                        return cell
+        cell = _Cell(key, effort, reads, question)
+        cell.frame = frame
+        if cells:
+            cells[:] = [other for other in cells if not (other.is_private and other.effort == effort)]
+        cells.append(cell)
+        read |= reads
+        cell.depth = cell.oldest = len(self._unfinished)
+        self._unfinished.append(cell)
+        self._compute(cell)
+        if cell.oldest == cell.depth:
+            self._finish(cell)
+        return cell
 
     def _compute(self, cell: _Cell) -> None:
-        self._work_left -= 1
-        self._search_work_left -= cell.reach < FULL_REACH
-        if cell.round != self._round:
-            cell.round, cell.readers = self._round, {}
-        self._running.append(cell)
+        asker, self._asker = self._asker, cell
+        cell.question.nesting += 1
         try:
             answers = cell.key[0](*cell.key[1:])
         finally:
-            self._running.pop()
+            self._asker = asker
+            cell.question.nesting -= 1
         old = cell.answers
         if old:
             if not (new := {answer: detail for answer, detail in answers.items() if answer not in old}):
                 return
             answers = old | new
         if len(answers) > MAX_ALIKE:
-            offered, answers = len(answers), _capped(answers)
-            if MAX_VALUES <= len(answers) < offered and cell.reach == FULL_REACH:
+            offered, answers = len(answers), capped(answers)
+            if MAX_VALUES <= len(answers) < offered and cell.effort == THOROUGH:
                 self.overflowed[cell.key] = None
         if len(answers) > len(old):
             cell.answers = answers
-            for reader in cell.readers:
-                self._queue(reader)
+            for reader in cell.readers or ():
+                reader.is_stale = True
+            cell.readers = None
+
+    def _finish(self, head: _Cell) -> None:
+        """Run the cycle that begins at this cell, if there is one, to its fixed point."""
+        unfinished = self._unfinished
+        while stale := [cell for cell in unfinished[head.depth :] if cell.is_stale]:
+            for cell in reversed(stale):
+                cell.is_stale = False
+                cell.rounds += 1
+                if cell.rounds < _MAX_ROUNDS:
+                    self._compute(cell)
+                head.oldest = min(head.oldest, cell.oldest)
+            if head.oldest < head.depth:
+                return  # it has turned out to be part of a larger one
+        cycle = unfinished[head.depth :]
+        del unfinished[head.depth :]
+        for cell in cycle[1:]:
+            _add_reads(head, cell.reads)
+            head.is_cut, head.is_private = head.is_cut or cell.is_cut, head.is_private or cell.is_private
+            head.needed = max(head.needed, cell.needed)
+        for cell in cycle:
+            cell.reads, cell.needed, cell.is_cut, cell.is_private = (
+                head.reads,
+                head.needed,
+                head.is_cut,
+                head.is_private,
+            )
+            cell.depth, cell.readers = -1, None
+            if not (head.is_cut or head.is_private):
+                cell.least, cell.most = head.needed, THOROUGH
 
 
-def _capped(answers: dict[Any, Any]) -> dict[Any, Any]:
-    kept: dict[Any, Any] = {}
-    alike: dict[object, int] = {}
-    for answer, detail in answers.items():
-        kind, most = _kind(answer)
-        alike[kind] = count = alike.get(kind, 0) + 1
-        if count <= most and (
-            len(kept) < MAX_VALUES or kind is Gap or (len(kept) < MAX_ANSWERS and _is_spared(answer))
-        ):
-            kept[answer] = detail
-        elif kind is Constant:
-            kept.setdefault(UNKNOWN, None)
-    return kept
-
-
-def _is_spared(answer: Any) -> bool:
-    """Functions that pickle cannot name are what the rules look for, and a family of classes is kept whole."""
-    if type(answer) is Function:
-        return answer.scope.kind == "lambda" or answer.scope.enclosing_function is not None
-    return type(answer) in (Class, Bound) or not isinstance(answer, Value)
-
-
-def _kind(answer: Any) -> tuple[object, int]:
-    """What makes answers alike, and how many such to keep."""
-    kind = type(answer)
-    if kind is Instance:
-        return (answer.cls.scope, answer.call and answer.call.site), MAX_ALIKE
-    if kind is Container or kind is Object:
-        return (answer[0], answer.call.site), MAX_ALIKE
-    if kind is Constant or kind is Term:
-        return Constant, MAX_CONSTANTS
-    if kind is Function or kind is Tensor:
-        return answer[0], MAX_ALIKE
-    if kind is Bound:
-        return answer.function.scope, 2 * MAX_ALIKE
-    if kind is Frame and answer.call:
-        return (answer.scope, answer.call.site), 4 * MAX_ALIKE
-    return kind, MAX_ANSWERS
-
-
-class _HasSolver(Protocol):
-    @property
-    def solver(self) -> Solver: ...
-
-
-P = ParamSpec("P")
-S = TypeVar("S", bound=_HasSolver)
-R = TypeVar("R", bound=dict[Any, Any])
-
-
-def query(method: Callable[Concatenate[S, P], R], cost: int = 0) -> Callable[Concatenate[S, P], R]:
-    """Make a method a query of its object's solver. Its arguments are positional and hashable."""
-    gives_values = method.__annotations__["return"] == "Values"
-
-    @functools.wraps(method)
-    def ask(*arguments: Any) -> Any:
-        return arguments[0].solver.ask((method, *arguments), cost, gives_values)
-
-    return cast("Callable[Concatenate[S, P], R]", ask)
-
-
-def searching_query(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
-    """A query that searches the project, and so uses up reach."""
-    return query(method, 1)
+def _add_reads(cell: _Cell, reads: frozenset[object]) -> None:
+    if not cell.is_private and not reads <= cell.reads:
+        cell.reads = reads if cell.reads <= reads else cell.reads | reads

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mplint.flow.attributes import is_property
 from mplint.flow.classes import self_class, self_parameter, setattr_name
-from mplint.flow.containers import MUTATORS, is_type_alias
+from mplint.flow.containers import is_type_alias
 from mplint.flow.part import Part
-from mplint.flow.solver import query, searching_query
+from mplint.flow.queries import query, searching_query
+from mplint.flow.search import CHANGED
 from mplint.flow.values import Call, Caller, Class, External, Instance, Member
+from mplint.map.reading import MUTATORS
 from mplint.syntax.facts import Module, Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -26,8 +28,6 @@ MAX_STEPS = 1_500
 #: Calls and attributes that it is followed through, one after another.
 FAR, NEAR = 9, 3
 
-#: How another module changes a global: `m.name = ...`, `name[key] = ...`, `name.add(...)`, `name.field = ...`.
-CHANGED = r"{}(?:(?<=\.{}) *=[^=]|\[.*\] *=[^=]|\.\w+ *=[^=]|\.(?:" + "|".join(sorted(MUTATORS)) + r")\()"
 _SAME_VALUE = frozenset({Op.BIND, Op.NAME, Op.MERGE, Op.BOOL, Op.ENTER})
 _ITEM_READS = frozenset({"get", "pop", "popleft", "setdefault"})
 _ADDS_A_LEVEL = ("builtins.zip", "builtins.enumerate", "itertools.product", "itertools.zip_longest")
@@ -168,7 +168,7 @@ class Uses(Part):
             yield from ((read, 1) for module in modules for read in attribute_nodes(module, name))
             return
         yield from ((read, 0) for read in binding.module.named(name, Op.NAME) if not read.parts)
-        for module in flow.search.importers(binding, CHANGED if walk.is_narrow else "") if may_jump else ():
+        for module in flow.search.importers(binding, CHANGED if walk.is_narrow else ()) if may_jump else ():
             reads = [*module.named(name, Op.IMPORT), *attribute_nodes(module, name)]
             if module.named("*", Op.IMPORT):
                 reads += [read for read in module.named(name, Op.NAME) if not read.parts]

@@ -16,7 +16,7 @@ class Frame:
     A frame with no `call` is *open*: it stands for every call, or every call on its `receiver`.
     """
 
-    __slots__ = ("call", "closure", "depth", "has_lost_caller", "receiver", "scope")
+    __slots__ = ("alone", "call", "closure", "depth", "has_lost_caller", "receiver", "scope")
 
     def __init__(
         self, scope: Scope, call: Call | None, closure: Frame | None, receiver: Value | None, depth: int
@@ -28,6 +28,8 @@ class Frame:
         self.depth = depth
         #: It stands for one call, which has been forgotten.
         self.has_lost_caller = False
+        #: What the solver counts as read when a query is about this frame.
+        self.alone: frozenset[object] = frozenset([self])
 
     def calls(self) -> Iterator[Call]:
         """The known calls that led here, innermost first."""

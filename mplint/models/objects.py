@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from mplint.flow.engine import Flow
-from mplint.flow.solver import query
+from mplint.flow.queries import query
 from mplint.flow.uses import calls_of
 from mplint.flow.values import (
     HIDDEN,

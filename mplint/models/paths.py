@@ -63,7 +63,9 @@ class Use:
 
     def suits_its_file(self, boundary: Boundary) -> bool:
         def has(pattern: str) -> bool:
-            return bool(self.objects.flow.code.index.matching([self.call.site.module.path], pattern))
+            return (
+                re.search(pattern, self.objects.flow.code.plain_text(self.call.site.module), re.MULTILINE) is not None
+            )
 
         return all(map(has, boundary.only_if_file_has)) and not any(map(has, boundary.unless_file_has))
 

@@ -150,7 +150,7 @@ class Tensors:
         if kind is not None and kind.value == "pt":
             return {Tensor(site): None}
         is_forward = callee.op is Op.ATTR and callee.text == "forward" and callee.base.text not in ("self", "")
-        if is_forward or (_is_used_as_module(callee) and not _makes_module(site)):
+        if (is_forward and site.arguments) or (_is_used_as_module(callee) and not _makes_module(site)):
             return self._output(call, "output", None)
         return {}
 
@@ -205,8 +205,11 @@ def _tensors(values: Values) -> Values:
 
 
 def _makes_module(call: Node) -> bool:
-    """The result is used as a module, so the callee is a class, whatever its annotation says."""
+    """The callee is used as a class, or its result as a module, whatever its annotation says."""
     holders = [user for user in call.users if user.op in (Op.BIND, Op.STORE)]
+    reads = (read for read in call.scope.nodes(Op.ATTR) if read.text in ("__init__", "__name__", "__mro__"))
+    if call.callee.dotted and any(read.base.dotted == call.callee.dotted for read in reads):
+        return True
     return any(user.text in _MODULE_EVIDENCE for user in call.users) or any(map(_is_used_as_module, holders))
 
 

@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING, Protocol
 
 from mplint.base.finding import Span
 from mplint.base.reading import SourceError
+from mplint.map.digests import digest
+from mplint.map.places import Map
+from mplint.map.summary import Mark, Summary
 from mplint.syntax.cells import runnable_text
 from mplint.syntax.facts import Module, Node
 from mplint.syntax.limits import UnreadableCodeError
 from mplint.syntax.pieces import Pieces
 from mplint.workspace.index import WordIndex
+from mplint.workspace.lexing import without_prose
 from mplint.workspace.modules import Modules
+from mplint.workspace.source import Source
 from mplint.workspace.tree import Project
 
 if TYPE_CHECKING:
@@ -36,6 +41,7 @@ class Codebase:
     ) -> None:
         self.project = project
         self.index = WordIndex({path: project.unrecorded_data(path) for path in project.code_files}, project.footprint)
+        self.map = Map(self.index, self)
         self.modules = Modules(project, self.index)
         self._pieces: dict[Path, Pieces] = {}
         self._errors: dict[Path, tuple[Span | None, str]] = {}
@@ -48,29 +54,27 @@ class Codebase:
         self.latest: Path | None = None
         self._jobs, self._store, self._progress = jobs, store, progress
         self._loaded: dict[Path, Module | None] = {}
-        self._read: set[Path] = set()
         self._stored: dict[Path, bytes | None] = {}
         self._expected: dict[Path, int] = {}
         self._workers: Workers | None = None
-
-    def was_read(self, path: Path) -> bool:
-        return path in self._read
 
     def lower_all(self) -> None:
         """Lower every file ahead of time. No answer changes, but every unreadable file comes to light."""
         for module in self.each(self.project.code_files):
             self._pieces[module.path].lower_all()
-        self._read.clear()
 
-    def errors(self, verified: Iterable[Path]) -> dict[Path, tuple[Span | None, str]]:
-        """Why files could not be lowered. In those to be `verified`, functions that nothing needed count too."""
-        for path in verified:
-            if path in self._pieces:
-                self._pieces[path].verify()
+    def errors(self) -> dict[Path, tuple[Span | None, str]]:
+        """Why files that were needed could not be lowered."""
         for path, pieces in self._pieces.items():
             if pieces.error:
                 self._note_error(path, pieces.error)
         return self._errors
+
+    def note_digests(self) -> None:
+        """Complete the footprint, which is then all that is needed to judge an edit."""
+        for path, reading in self.index.footprint.readings.items():
+            if path.suffix != ".ipynb" and path in self._texts:
+                reading.digest = digest(self._texts[path], self.summary(path), reading)
 
     def save(self) -> None:
         for path, pieces in self._pieces.items():
@@ -78,22 +82,30 @@ class Codebase:
                 self._store.put(_key(self._text(path)), pieces.saved())
 
     def module(self, path: Path) -> Module | None:
-        self._read.add(path)
         if path not in self._loaded:
-            self.latest = path
             if self._progress:
                 self._progress(f"analysing, {len(self._loaded)} files read")
-            self._loaded[path] = self._load(path)
+            self._loaded[path] = self._open(path).module
+            if path in self._errors:
+                self._loaded[path] = None
+            self.broken_cells.update((self._place(path, e), e.cause) for e in self._cell_errors.get(path, ()))
         return self._loaded[path]
+
+    def summary(self, path: Path) -> Summary:
+        return self._open(path).summary
 
     def each(self, paths: Iterable[Path]) -> Iterator[Module]:
         """These modules, in order, lowered side by side."""
         paths = list(paths)
-        missing = [path for path in paths if path not in self._loaded]
+        missing = [path for path in paths if path not in self._pieces]
         if len(missing) > 1:
             # The workers start from the far end, so that they and this process meet in the middle.
             self.expect(missing[1:], urgent=True)
         return filter(None, map(self.module, paths))
+
+    def having(self, paths: Iterable[Path], word: str, *marks: Mark) -> Iterator[Module]:
+        """Those of these modules that have the word with one of the marks."""
+        return self.each(self.map.among(paths, word, *marks))
 
     def expect(self, paths: Iterable[Path], *, urgent: bool = False) -> None:
         """Let idle workers start on files that will be needed. It never changes an answer."""
@@ -102,14 +114,14 @@ class Codebase:
         texts = {
             path: text
             for path in paths
-            if path not in self._loaded and (urgent or path not in self._expected) and (text := self._unlowered(path))
+            if path not in self._pieces and (urgent or path not in self._expected) and (text := self._unlowered(path))
         }
         self._expected.update((path, len(text)) for path, text in texts.items())
         if self._workers is None and (size := sum(self._expected.values())) > _WORTH_A_WORKER:
             from mplint.syntax.workers import Workers
 
             self._workers = Workers(min(self._jobs - 1, size // _WORTH_A_WORKER, _MOST_WORKERS))
-            texts = {path: self._unlowered(path) for path in self._expected if path not in self._loaded}
+            texts = {path: self._unlowered(path) for path in self._expected if path not in self._pieces}
         for path, text in texts.items() if self._workers else ():
             assert self._workers
             self._workers.submit(path, text, urgent=urgent)
@@ -119,18 +131,27 @@ class Codebase:
             self._workers.close()
 
     def span(self, node: Node) -> Span:
-        span = self.project.source(node.module.path).span(*node.range)
+        span = self._source_of(node).span(*node.range)
         if span.path in self.project.installed:
             self.installed_nodes[span] = node
         return span
 
     def text(self, node: Node) -> str:
-        source = self.project.source(node.module.path)
+        source = self._source_of(node)
         return source.text[source.offset(*node.range[:2]) : source.offset(*node.range[2:])]
+
+    def plain_text(self, module: Module) -> str:
+        """Without comments and docstrings."""
+        return without_prose(self.project.source(module.path).text)
+
+    def _source_of(self, node: Node) -> Source:
+        reading = self.index.footprint.summarised(node.module.path)
+        reading.last_row = max(reading.last_row, node.range[2])
+        return self.project.unrecorded_source(node.module.path)
 
     def _text(self, path: Path) -> str:
         if path not in self._texts:
-            self._texts[path], self._cell_errors[path] = runnable_text(self.project.source(path))
+            self._texts[path], self._cell_errors[path] = runnable_text(self.project.unrecorded_source(path))
         return self._texts[path]
 
     def _unlowered(self, path: Path) -> str:
@@ -145,24 +166,21 @@ class Codebase:
             self._stored[path] = self._store.get(_key(text)) if self._store else None
         return self._stored[path]
 
-    def _load(self, path: Path) -> Module | None:
-        try:
-            text = self._text(path)
-        except SourceError as error:
-            self._errors[path] = None, error.cause
-            return None
-        self.broken_cells.update((self._place(path, error), error.cause) for error in self._cell_errors[path])
-        cached = self._cached(path, text)
-        from_worker = None if cached or not self._workers else self._workers.take(path)
-        del self._stored[path]
-        try:
-            pieces = Pieces(path, text, cached or from_worker or b"", will_save=self._store is not None)
-        except UnreadableCodeError as error:
-            self._note_error(path, error)
-            return None
-        pieces.has_grown |= bool(from_worker)
-        self._pieces[path] = pieces
-        return pieces.module
+    def _open(self, path: Path) -> Pieces:
+        if path not in self._pieces:
+            self.latest = path
+            try:
+                text = self._text(path)
+            except SourceError as error:
+                text, self._errors[path] = "", (None, error.cause)
+                self.index.footprint.opened.add(path)
+            cached = self._cached(path, text)
+            from_worker = None if cached or not self._workers else self._workers.take(path)
+            del self._stored[path]
+            saved, reading = cached or from_worker or b"", self.index.footprint.summarised(path)
+            self._pieces[path] = Pieces(path, text, saved, reading, will_save=self._store is not None and bool(text))
+            self._pieces[path].has_grown |= bool(from_worker)
+        return self._pieces[path]
 
     def _note_error(self, path: Path, error: UnreadableCodeError) -> None:
         self._errors[path] = self._place(path, error), error.cause

@@ -10,6 +10,7 @@ from typing import Any
 
 import libcst as cst
 
+from mplint.map.reading import LONGEST_STRING
 from mplint.syntax.builder import Builder
 from mplint.syntax.facts import SCALAR, Literal, Node, Op, Piece, Range
 from mplint.syntax.positions import Positions
@@ -36,7 +37,6 @@ _DISPLAYS = {
     cst.DictComp: "dict",
     cst.GeneratorExp: "generator",
 }
-_LONGEST_STRING = 200  # longer ones are prose, and only bloat the facts
 _TYPE_NAME = re.compile(r"(?:Optional\[)?([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)(?:\]| *\| *None)?")
 
 
@@ -174,7 +174,7 @@ class ExpressionLowering:
 
     def _string(self, node: cst.SimpleString) -> Node:
         text = node.raw_value
-        if len(text) > _LONGEST_STRING or "b" in node.prefix:
+        if len(text) > LONGEST_STRING or "b" in node.prefix:
             return self.graph.add(Op.OPAQUE, self.at(node))
         if "\\" in text and "r" not in node.prefix:
             with warnings.catch_warnings(action="ignore"):
@@ -199,7 +199,7 @@ class ExpressionLowering:
         parts = [self.expression(part) for part in inner]
         first = getattr(node, "parts", None) and getattr(node.parts[0], "value", "")  # type: ignore[attr-defined]
         # The text that an f-string starts with is enough to tell "cuda:{n}" from other devices.
-        return self.graph.add(Op.OPAQUE, self.at(node), parts, (first or "")[:_LONGEST_STRING])
+        return self.graph.add(Op.OPAQUE, self.at(node), parts, (first or "")[:LONGEST_STRING])
 
     def _key(self, node: cst.Subscript) -> Node:
         keys = []

@@ -175,6 +175,7 @@ class Scope:
         "enclosing_function",
         "is_function",
         "kind",
+        "makes_local",
         "module",
         "name",
         "names",
@@ -194,6 +195,8 @@ class Scope:
         self.enclosing_function: Scope | None = parent and (parent if parent.is_function else parent.enclosing_function)
         #: While the function's body is not lowered, the row of its `def`.
         self.body_row = 0
+        #: Whether it defines anything that pickle cannot name. The map says so before it is lowered.
+        self.makes_local = False
         self.children: list[Scope] = []
         self.definition: Node
         #: A function's parameters, or the annotated fields of a class.
@@ -245,7 +248,7 @@ class Bodies(Protocol):
 
     def lower(self, function: Scope) -> None: ...
 
-    def lower_with(self, word: str, op: Op | None, beside: str = "") -> None: ...
+    def lower_with(self, word: str, op: Op, beside: str = "") -> None: ...
 
     def lower_stores(self, cls: Scope) -> None:
         """The methods that may set an attribute of `self`."""
@@ -265,10 +268,11 @@ class Module:
         """The nodes of one kind with this text. An import is found by the name that it takes, a string by its value.
 
         With `beside`, those in functions that do not mention that word may be missing: the caller must not want them.
+        So may the bindings of local variables.
         """
         found = self._named.get((text, op, beside))
         if found is None:
-            self.bodies.lower_with(text, op, "import" if op is Op.IMPORT else beside)
+            self.bodies.lower_with(text, op, beside)
             found = [node for node in self._by_text.get(text, ()) if node.op is op]
             found.sort(key=_order)
             self._named[text, op, beside] = found
@@ -276,10 +280,10 @@ class Module:
 
     def global_bindings(self, name: str) -> list[Node]:
         """The assignments to a global, at module level and in functions."""
-        return [node for node in self.named(name, Op.BIND, "global") if node.value or node.scope is self.top]
+        return [node for node in self.named(name, Op.BIND) if node.value or node.scope is self.top]
 
     def imports(self) -> list[Node]:
-        self.bodies.lower_with("import", None)
+        self.bodies.lower_with("", Op.IMPORT)
         return sorted((node for scope in self.top.lowered() for node in scope.by_op.get(Op.IMPORT, ())), key=_order)
 
     def link(self, piece: Piece) -> None:
@@ -289,6 +293,8 @@ class Module:
         for scope in piece.scopes:
             if scope.parent:
                 scope.parent.children.append(scope)
+                if scope.kind == "lambda" or scope.enclosing_function:
+                    scope.parent.makes_local = scope.makes_local = True
             if applied := [call.callee for call in scope.decorators]:
                 scope.decorator_names = [(node.callee if node.op is Op.CALL else node).imported_as for node in applied]
         by_text = self._by_text

@@ -8,6 +8,7 @@ MAX_BRACKET_DEPTH = 200  # CPython's own limit
 MAX_INDENT_DEPTH = 100  # likewise
 MAX_CHAIN = 2_000
 
+_LINKS = (*"-+*/%|&^@.~<>", "or", "and", "not", "if", "lambda", "await")
 _TEXT = re.compile(
     r"""\#[^\n]*|(?<![\w'"])(?P<template>[rR]?[fFtT][rR]?)?(?:[rRbBuU]{1,2})?"""
     r"""(?P<string>\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"""
@@ -34,8 +35,12 @@ def _blank(match: re.Match[str]) -> str:
     return lines
 
 
-def check_depth(source: str) -> None:
-    if len(source) < MAX_CHAIN and sum(map(source.count, "([{")) <= MAX_BRACKET_DEPTH:
+def check_depth(source: str, *, is_parsed: bool = False) -> None:
+    """`is_parsed` if Python's own parser has taken it, which leaves only long chains."""
+    links = sum(map(source.count, _LINKS))
+    brackets = sum(map(source.count, "([{"))
+    is_shallow = " " * MAX_INDENT_DEPTH not in source.expandtabs(1)
+    if links + brackets < MAX_CHAIN and is_shallow and (is_parsed or brackets <= MAX_BRACKET_DEPTH):
         return
     code = _TEXT.sub(_blank, source)
     # An expression is no deeper than its loose operators (`+`, `or`), longest term and deepest bracket together.

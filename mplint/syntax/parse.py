@@ -12,9 +12,9 @@ from collections.abc import Container
 
 import libcst as cst
 
+from mplint.map.excerpts import Excerpt
 from mplint.syntax.facts import Piece
 from mplint.syntax.limits import UnreadableCodeError, check_depth
-from mplint.syntax.outline import Excerpt
 from mplint.syntax.positions import Positions
 from mplint.syntax.statements import Lowering
 
@@ -24,7 +24,7 @@ _PYTHON_2_ERRORS = ("Missing parentheses in call to", "leading zeros in decimal 
 
 def lower(excerpt: Excerpt, piece: Piece, without_body: Container[int] = ()) -> None:
     """Fill an empty piece, not yet linked. Call it through `with_deep_stack`."""
-    tree, text = _parse_respelling(excerpt.text)
+    tree, text = _parse_respelling(excerpt.text, excerpt.is_parsed)
     Lowering(piece, Positions(tree, excerpt._replace(text=text)), without_body).lower(tree)
 
 
@@ -32,11 +32,11 @@ def parse(text: str) -> cst.Module:
     return _parse_respelling(text)[0]
 
 
-def _parse_respelling(text: str) -> tuple[cst.Module, str]:
+def _parse_respelling(text: str, is_parsed: bool = False) -> tuple[cst.Module, str]:
     """The tree, and the text that it was made from."""
     if "\0" in text:
         raise UnreadableCodeError("it contains a NUL byte", text.count("\n", 0, text.index("\0")) + 1)
-    check_depth(text)
+    check_depth(text, is_parsed=is_parsed)
     try:
         return cst.parse_module(text), text
     except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:

@@ -1,89 +1,124 @@
-"""Makes the facts of one file piece by piece: the outline at once, and each body when it is first needed."""
+"""Makes what is known of one file when it is first needed: its summary, the facts of its outline, and each body's."""
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
-from mplint.base.reading import parse_python
+from mplint.map.excerpts import excerpt
+from mplint.map.summary import ANY, ATTRIBUTES, OUTLINE, STORES, Mark, Summary
 from mplint.syntax.encoding import decode, encode
 from mplint.syntax.facts import Module, Op, Piece, Scope
 from mplint.syntax.limits import UnreadableCodeError
-from mplint.syntax.outline import Body, Outline
+from mplint.workspace.footprint import Reading
 
-_OUTLINE_ROW = b"0"
+_SUMMARY = b"summary"
+#: The marks of the code that each kind of node comes from.
+_MARKS = {
+    Op.NAME: (Mark.READ, Mark.TYPE),
+    Op.ATTR: (*ATTRIBUTES, Mark.TYPE),
+    Op.STORE: STORES,
+    Op.BIND: (Mark.BIND,),
+    Op.CONST: (Mark.TEXT,),
+    Op.IMPORT: (Mark.IMPORT,),
+    Op.FUNCTION: (Mark.FUNCTION,),
+    Op.CLASS: (Mark.CLASS,),
+}
 
 
 class Pieces:
-    """Raises `UnreadableCodeError` if the outline is broken. A broken body stays empty, and sets `error`."""
-
-    def __init__(self, path: Path, text: str, saved: bytes = b"", *, will_save: bool = False) -> None:
-        self._text = text
+    def __init__(
+        self, path: Path, text: str, saved: bytes = b"", reading: Reading | None = None, *, will_save: bool = False
+    ) -> None:
+        self._path, self._text = path, text
+        self._reading = reading or Reading()
         self._will_save = will_save
-        #: By the row of a function's `def`, its encoded body.
         self._encoded = dict(line.split(b" ", 1) for line in saved.splitlines())
+        #: By number, the functions whose bodies are still to be lowered.
+        self._waiting: dict[int, Scope] = {}
+        self._numbers: dict[Scope, int] = {}
         self.has_grown = False
+        #: Why a piece could not be lowered. A broken body stays empty.
         self.error: UnreadableCodeError | None = None
-        self._outline = Outline(text)
-        self.module = Module(path, self)
-        piece = Piece(self.module, None)
-        self._fill(piece, None)
-        self._bodies = {body.row: body for body in self._outline.bodies}
-        self._functions = {scope.body_row: scope for scope in piece.scopes if scope.body_row}
+
+    @functools.cached_property
+    def summary(self) -> Summary:
+        if _SUMMARY in self._encoded:
+            return Summary.decode(self._encoded[_SUMMARY])
+        from mplint.map.reading import summarise
+
+        summary = summarise(self._text)
+        if self._will_save:
+            self._encoded[_SUMMARY], self.has_grown = summary.encode(), True
+        return summary
+
+    @functools.cached_property
+    def module(self) -> Module | None:
+        """None if the outline is broken."""
+        piece = Piece(Module(self._path, self), None)
+        if not self._fill(piece, OUTLINE):
+            return None
+        numbers = {body.def_row: number for number, body in enumerate(self.summary.bodies, 1)}
+        self._waiting = {numbers[scope.body_row]: scope for scope in piece.scopes if scope.body_row}
+        self._numbers = {scope: number for number, scope in self._waiting.items()}
+        self._reading.words.add(ANY)
+        for number in self.summary.pieces_with(ANY, Mark.LOCAL):
+            if number in self._waiting:
+                self._waiting[number].makes_local = True
+        return piece.module
+
+    @functools.cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")
 
     def saved(self) -> bytes:
-        """All the pieces that have been made, of this run and earlier ones."""
+        """All that has been made, in this run and earlier ones."""
         return b"\n".join(map(b" ".join, self._encoded.items()))
 
     def lower(self, function: Scope) -> None:
-        row, function.body_row = function.body_row, 0
-        del self._functions[row]
-        try:
-            self._fill(Piece(self.module, function), self._bodies[row])
-        except UnreadableCodeError as error:
-            self.error = self.error or error
+        number, function.body_row = self._numbers[function], 0
+        del self._waiting[number]
+        self._fill(Piece(function.module, function), number)
 
-    def lower_with(self, word: str, op: Op | None, beside: str = "") -> None:
-        for body in self._outline.bodies_with(word, op, beside) if self._functions else ():
-            if body.row in self._functions:
-                self.lower(self._functions[body.row])
+    def lower_with(self, word: str, op: Op, beside: str = "") -> None:
+        self._reading.words.update((word, beside))
+        numbers = self.summary.pieces_with(word, *_MARKS[op]) if self._waiting else []
+        if numbers and beside:
+            numbers = [number for number in self.summary.pieces_with(beside) if number in numbers]
+        for number in filter(self._waiting.__contains__, numbers):
+            self.lower(self._waiting[number])
 
     def lower_stores(self, cls: Scope) -> None:
-        for method in cls.children:
-            if (
-                method.body_row
-                and method.params
-                and self._outline.may_store(self._bodies[method.body_row], method.params[0].text)
-            ):
-                self.lower(method)
+        for number in self.summary.pieces_with(ANY, Mark.OWN_STORE):
+            if number in self._waiting and self._waiting[number].owner is cls:
+                self.lower(self._waiting[number])
 
     def lower_all(self) -> None:
-        for function in list(self._functions.values()):
+        for function in list(self._waiting.values()):
             self.lower(function)
 
-    def verify(self) -> None:
-        """Find a syntax error in any body. Python's own parser clears most files at a tenth of the cost."""
-        if self._functions and parse_python(self._text) is None:
-            self.lower_all()
-
-    def _fill(self, piece: Piece, body: Body | None) -> None:
-        row = b"%d" % body.row if body else _OUTLINE_ROW
-        if row in self._encoded:
-            decode(self._encoded[row], piece)
+    def _fill(self, piece: Piece, number: int) -> bool:
+        self._reading.pieces.add(number)
+        key = b"%d" % number
+        if key in self._encoded:
+            decode(self._encoded[key], piece)
         else:
-            self._parse(piece, body)
+            try:
+                self._parse(piece, number)
+            except UnreadableCodeError as error:
+                self.error = self.error or error
+                return False
             if self._will_save:
-                self._encoded[row], self.has_grown = encode(piece), True
-        self.module.link(piece)
+                self._encoded[key], self.has_grown = encode(piece), True
+        piece.module.link(piece)
+        return True
 
-    def _parse(self, piece: Piece, body: Body | None) -> None:
+    def _parse(self, piece: Piece, number: int) -> None:
         from mplint.syntax.parse import lower, parse
 
-        outline = self._outline
+        left_out = {body.def_row for body in self.summary.bodies} if number == OUTLINE else ()
         try:
-            if body:
-                lower(outline.excerpt_of(body), piece)
-            else:
-                lower(outline.excerpt(), piece, {body.row for body in outline.bodies})
+            lower(excerpt(self._lines, self.summary, number), piece, left_out)
         except UnreadableCodeError:
             parse(self._text)  # for the file's first error, whichever piece was asked for
             raise

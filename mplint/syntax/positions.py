@@ -12,8 +12,8 @@ from typing import Any
 
 import libcst as cst
 
+from mplint.map.excerpts import Excerpt
 from mplint.syntax.facts import Range
-from mplint.syntax.outline import Excerpt
 
 # For each kind of node, its fields in source order. A quoted entry is a token of the node itself.
 _LAYOUTS = {

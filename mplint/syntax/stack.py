@@ -10,7 +10,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 _STACK_BYTES = 255 << 20  # Windows refuses 256 MiB
-_RECURSION_LIMIT = 30_000
+_RECURSION_LIMIT = 100_000
 
 
 def with_deep_stack(work: Callable[[], T]) -> T:

@@ -9,6 +9,7 @@ from enum import IntFlag, auto
 from typing import NamedTuple
 
 from mplint.base.reading import parse_python
+from mplint.map.reading import is_main_guard
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _WITHOUT_NAMES = frozenset({"annotation", "returns", "ctx", "op", "ops", "type_params"})
@@ -90,7 +91,7 @@ def survey(text: str) -> Survey | None:
             other is not statement and other.lineno <= last and first <= (other.end_lineno or 0)
             for other in statements[max(index - 1, 0) : index + 2]
         )
-        if (names or _is_main_guard(statement)) and not shares_a_line:
+        if (names or is_main_guard(statement)) and not shares_a_line:
             found.statements.append(Statement(names, first, last, statement.col_offset))
     return found
 
@@ -99,7 +100,7 @@ def _top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     pending = body[::-1]
     while pending:
         match statement := pending.pop():
-            case ast.If(_, first, second) if not _is_main_guard(statement):
+            case ast.If(_, first, second) if not is_main_guard(statement):
                 pending += [*first, *second][::-1]
             case ast.Try(first, handlers, second, last):
                 pending += [*first, *(inner for handler in handlers for inner in handler.body), *second, *last][::-1]
@@ -107,13 +108,6 @@ def _top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
                 pending += first[::-1]
             case _:
                 yield statement
-
-
-def _is_main_guard(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]), _, []):
-            return True
-    return False
 
 
 def _bound_by(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:

@@ -16,7 +16,6 @@ import threading
 from collections import OrderedDict
 from pathlib import Path
 
-from mplint.syntax.limits import UnreadableCodeError
 from mplint.syntax.pieces import Pieces
 from mplint.syntax.stack import with_deep_stack
 
@@ -54,7 +53,7 @@ class Workers:
         with self._changed:
             self._waiting.pop(path, None)
             self._changed.wait_for(lambda: path not in self._running)
-            return self._done.pop(path, None) or None
+            return self._done.pop(path, b"").replace(b"\0", b"\n") or None
 
     def close(self) -> None:
         with self._changed:
@@ -97,10 +96,8 @@ def serve() -> None:
     importlib.import_module("mplint.syntax.parse")  # before saying that it is ready
 
     def encode(text: str) -> bytes:
-        try:
-            return Pieces(Path(), text, will_save=True).saved()
-        except UnreadableCodeError:
-            return b""
+        pieces = Pieces(Path(), text, will_save=True)
+        return pieces.saved().replace(b"\n", b"\0") if pieces.module else b""
 
     def loop() -> None:
         sys.stdout.buffer.write(b"\n")

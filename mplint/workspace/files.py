@@ -82,7 +82,7 @@ class Files:
         """The same, for a caller that notes in the footprint what it learns."""
         try:
             if path.suffix == ".ipynb":
-                return _searchable(self._source(path).text)
+                return _searchable(self.unrecorded_source(path).text)
             raw = self.raw(path)
         except SourceError:
             return b""
@@ -96,7 +96,7 @@ class Files:
     def source(self, path: Path) -> Source:
         """The decoded text of any file of the project. Raises `SourceError`."""
         self.footprint.opened.add(path)
-        return self._source(path)
+        return self.unrecorded_source(path)
 
     def matching(self, pattern: str) -> list[Path]:
         """The project's own code files in whose bytes the pattern is found."""
@@ -106,7 +106,7 @@ class Files:
         self.footprint.of_all(("bytes", "", pattern), found)
         return found
 
-    def _source(self, path: Path) -> Source:
+    def unrecorded_source(self, path: Path) -> Source:
         if path not in self._sources:
             self._sources[path] = self._load(path)
         return self._sources[path]
@@ -114,7 +114,7 @@ class Files:
     def problem(self, path: Path) -> SourceError | None:
         """Why the file cannot be read or decoded, if it cannot."""
         try:
-            self._source(path) if path.suffix == ".ipynb" else self._load(path)
+            self.unrecorded_source(path) if path.suffix == ".ipynb" else self._load(path)
         except SourceError as error:
             self.footprint.opened.add(path)
             return error

@@ -5,21 +5,39 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 #: A question that a file answers with yes or no: its kind, a word and a pattern.
 Question = tuple[str, str, str]
 
 
+@dataclass
+class Reading:
+    """What was taken from a file's summary and facts."""
+
+    words: set[str] = field(default_factory=set)
+    #: The numbers of the pieces that were lowered or measured.
+    pieces: set[int] = field(default_factory=set)
+    #: The last row whose place or text was used.
+    last_row: int = 0
+    #: Of all that, once the analysis is over. Empty if any edit counts.
+    digest: str = ""
+
+
 class Footprint:
     def __init__(self) -> None:
-        #: Files of which more was used than their answers.
+        #: Files whose whole text was used.
         self.opened: set[Path] = set()
         #: The files that each question was put to; None for all of them.
         self.asked: dict[Question, set[Path] | None] = {}
         self._agreeing: dict[Question, Iterable[Path]] = {}
-        #: The length of each file, as the index has it.
-        self.sizes: dict[Path, int] = {}
+        self.readings: dict[Path, Reading] = {}
+
+    def summarised(self, path: Path) -> Reading:
+        if path not in self.readings:
+            self.readings[path] = Reading()
+        return self.readings[path]
 
     def of_all(self, question: Question, agreeing: Iterable[Path]) -> None:
         """`agreeing` is only iterated for the signatures."""

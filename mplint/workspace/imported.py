@@ -40,13 +40,14 @@ def imported_names(data: bytes, packages: Collection[bytes]) -> set[str]:
     return found
 
 
-def import_statements(data: bytes, packages: Collection[bytes]) -> Iterator[ast.Import | ast.ImportFrom]:
-    """The imports whose first line names one of the packages. The empty name stands for relative ones."""
+def import_statements(data: bytes, packages: Collection[bytes] | None = None) -> Iterator[ast.Import | ast.ImportFrom]:
+    """The imports whose first line names one of the packages, or all. The empty name stands for relative ones."""
     at = data.find(b"import ")
     while at >= 0:
         start = data.rfind(b"\n", 0, at) + 1
         end = data.find(b"\n", at) + 1 or len(data)
-        if any(word.partition(b".")[0] in packages for word in data[start:end].translate(_DOTTED).split()):
+        words = data[start:end].translate(_DOTTED).split()
+        if packages is None or any(word.partition(b".")[0] in packages for word in words):
             for node in ast.walk(_statement(data, start, end)):
                 if isinstance(node, ast.Import | ast.ImportFrom):
                     yield node

@@ -162,7 +162,7 @@ class Modules:
     def _path_edits(self) -> list[Path]:
         """The folders that some file adds to `sys.path`."""
         found: dict[Path, None] = {}
-        for path in self._index.search("sys", r"sys\.path\b"):
+        for path in self._index.containing(self._index.files("sys"), "sys.path"):
             for tail in added_folders(self._text(path)) if path not in self._project.installed else ():
                 folders = (Path(os.path.normpath(base / tail)) for base in path.parents)
                 inside = (folder for folder in folders if folder in self._children and folder.is_relative_to(self._top))

@@ -8,8 +8,8 @@ from generated_programs import generate
 from test_engine_syntax import SYNTAX
 
 from mplint.driver.analysis import analyse
+from mplint.map.excerpts import Excerpt
 from mplint.syntax.facts import Module, Node, Op, Piece, Scope
-from mplint.syntax.outline import Excerpt, Outline
 from mplint.syntax.parse import lower
 from mplint.syntax.pieces import Pieces
 
@@ -82,15 +82,22 @@ def test_pieces_in_any_order_and_from_the_cache_make_the_whole(name):
 @pytest.mark.parametrize("name", SOURCES)
 def test_a_search_by_word_reads_every_body_that_holds_the_node(name):
     text = SOURCES[name] + "\n"
-    outline = Outline(text)
     kinds = Op.NAME, Op.ATTR, Op.STORE, Op.BIND, Op.FUNCTION, Op.CLASS, Op.CONST
+    places = {}
     for node in all_nodes(lowered_whole(text)):
         word = node.value if node.op is Op.CONST else node.text
-        for body in outline.bodies if node.op in kinds and isinstance(word, str) and word.isidentifier() else ():
-            if body.first_row <= node.range[0] < body.first_row + text.count("\n", body.start, body.end):
-                assert body in outline.bodies_with(word, node.op), node
-                if node.op is Op.STORE and node.parts[0].op is Op.NAME:
-                    assert outline.may_store(body, node.parts[0].text), node
+        is_local = node.op is Op.BIND and not node.value and node.scope.kind != "module"
+        if node.op in kinds and isinstance(word, str) and word.isidentifier() and not is_local:
+            places.setdefault((word, node.op), set()).add(node.range)
+    saved = Pieces(PATH, text, will_save=True)
+    assert saved.module
+    saved.lower_all()
+    for (word, op), wanted in places.items():
+        pieces = Pieces(PATH, text, saved.saved())
+        assert pieces.module
+        pieces.lower_with(word, op)
+        lowered = (scope for scope in pieces.module.top.lowered() if not scope.body_row)
+        assert wanted <= {node.range for scope in lowered for node in scope.by_op.get(op, ())}, (word, op)
 
 
 def test_only_the_bodies_with_a_word_are_lowered():
