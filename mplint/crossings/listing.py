@@ -11,11 +11,13 @@ from mplint.crossings.program import Program
 from mplint.flow.values import (
     HIDDEN,
     UNKNOWN,
+    Argument,
     Bound,
     Class,
     Constant,
     Container,
     External,
+    Frame,
     Function,
     Instance,
     Member,
@@ -26,6 +28,7 @@ from mplint.flow.values import (
     Value,
     Values,
     add,
+    creation,
 )
 from mplint.models.library import is_absent
 from mplint.syntax.facts import Node
@@ -80,7 +83,7 @@ def limits_reached(program: Program) -> list[Limit]:
         (flow.solver.overflowed, "this can be too many things to keep them all"),
         (flow.solver.cut_short, "working this out took too long; parts are unknown"),
     ):
-        notes.update((part, note) for key in keys for part in key if isinstance(part, Node))
+        notes.update((subject, note) for key in keys if (subject := next(filter(None, map(_place_of, key)), None)))
     for crossing in program.crossings:
         if program.contents.was_cut_short(crossing):
             notes[crossing.site] = "what this sends holds too much to walk it all"
@@ -88,6 +91,18 @@ def limits_reached(program: Program) -> list[Limit]:
             notes[crossing.site] = "its workers run too much code to read it all"
     limits = [Limit(program.code.span(node), notes[node]) for node in sorted(notes, key=lambda node: node.place)]
     return limits
+
+
+def _place_of(part: object) -> Node | None:
+    """Where the code is that this part of a query stands for."""
+    if isinstance(part, Node):
+        return part
+    if isinstance(part, Argument):
+        return part.node
+    if isinstance(part, Value) and (made := creation(part)):
+        return made.site
+    holder = part.cls if isinstance(part, Instance) else part
+    return holder.scope.definition if isinstance(holder, Frame | Class) else None
 
 
 def _describe(program: Program, crossings: list[Crossing]) -> ListedCrossing:

@@ -65,9 +65,9 @@ class _Candidates:
         places, pieces = self._code.map, self._pieces(path)
         return _Match(places.size(path, pieces), not set(pieces).isdisjoint(places.pieces(path, ANY, Mark.LOCAL)))
 
-    def in_order(self, chosen: Iterable[Path]) -> list[Path]:
-        wanted = {self._home, *chosen}
-        return [path for path in self._order if path in wanted]
+    def in_order(self, first: list[Path], others: list[Path]) -> list[Path]:
+        wanted = {self._home, *others}
+        return list(dict.fromkeys([*first, *(path for path in self._order if path in wanted)]))
 
 
 class Search:
@@ -163,15 +163,15 @@ class Search:
         matches = candidates.matches(only_hazards=not is_whole) if is_whole or is_deep else {}
         sizes = {path: match.size for path, match in matches.items()}
         most = solver.allowance(MAX_SIZE, sum(sizes.values()))
-        chosen = list(sizes)
+        hazardous, others = [], list(sizes)
         if not is_whole or sum(sizes.values()) > most:
-            chosen = _within({path: size for path, size in sizes.items() if matches[path].has_hazard and is_deep}, most)
-            chosen += _within(sizes, most // _FEW)
+            hazardous = _within({p: size for p, size in sizes.items() if matches[p].has_hazard and is_deep}, most)
+            others = _within(sizes, most // _FEW)
             if is_deep:
-                self.cut_short.setdefault(at, f"{what}: only {len(set(chosen))} other files were read")
-        for path in chosen:
+                self.cut_short.setdefault(at, f"{what}: only {len({*hazardous, *others})} other files were read")
+        for path in (*hazardous, *others):
             solver.charge(path, sizes[path] // _SIZE_OF_A_FRAME)
-        return iter(list(self._code.each(candidates.in_order(chosen))))
+        return iter(list(self._code.each(candidates.in_order(hazardous, others))))
 
 
 def _within(sizes: dict[Path, int], allowance: int) -> list[Path]:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 #: Expressions to which one value is followed.
 MAX_STEPS = 1_500
+#: So many more for each module that imports it. The search has already limited those.
+_STEPS_OF_AN_IMPORT = 4
 #: Calls and attributes that it is followed through, one after another.
 FAR, NEAR = 9, 3
 
@@ -102,12 +104,14 @@ class Uses(Part):
         walk = _Walk({inner.scope: [call] for inner, call in callers}, via is not None)
         steps: list[_Step] = [(origin, (), 0)]
         seen: set[tuple[Node, _Box]] = {(origin, ())}
+        most = MAX_STEPS
         for node, box, distance in steps:
             for successor, next_box, cost in self._successors(node, box, walk, may_jump=distance < reach):
                 if (successor, next_box) not in seen and len(next_box) <= _MAX_BOXES:
                     seen.add((successor, next_box))
                     steps.append((successor, next_box, distance + cost))
-            if len(seen) > MAX_STEPS:
+                    most += _STEPS_OF_AN_IMPORT if successor.op is Op.IMPORT and distance == 0 else 0
+            if len(seen) > most:
                 self.cut_short[origin] = None
                 break
         return {

@@ -157,7 +157,8 @@ class _Reader:
         if len(items) <= _LONGEST_LITERAL or not _is_data(literal):
             return None
         ends = [(item.end_lineno or 0, item.end_col_offset or 0) for item in (items[_ITEMS_KEPT - 1], items[-1])]
-        after = [self._lines[row - 1].encode()[column:].strip()[:1] for row, column in ends]
+        rests = ("\n".join(self._lines[row - 1 : row + 1]).encode()[column:] for row, column in ends)
+        after = [rest.lstrip()[:1] for rest in rests]
         # Anything else after an item may be a parenthesis of its own, whose twin would go with the filler.
         is_plain = after[0] == b"," and (after[1] == b"," or (not isinstance(literal, ast.Tuple) and after[1] in b"]}"))
         return Filler(*ends[0], *ends[1]) if is_plain and after[1] else None

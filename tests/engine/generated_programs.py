@@ -66,3 +66,7 @@ def generate(seed):
         value = f"v_hop{number}({value})"
     main = f"def v_main():\n    v_sent = {value}\n    {sink}\nif __name__ == '__main__':\n    v_main()\n"
     return Generated(helpers, main, code if pickles else None)
+
+
+#: Working out what `pick` returns takes more frames than one question gets.
+COSTLY = "def step(x):\n    return [x]\ndef pick(x):\n" + "    if x:\n        return step(x)\n" * 600

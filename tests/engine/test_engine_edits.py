@@ -48,6 +48,29 @@ def test_a_harmless_edit_is_not_analysed(root, text, monkeypatch):
     assert [finding.code for finding in before] == ["MP102"]
 
 
+@pytest.mark.parametrize("tail", ["# a note\n", "def area(side):\n    return side * side + 1\n"])
+def test_an_edit_to_what_was_not_read_of_a_file_with_a_boundary_is_not_analysed(root, tail, monkeypatch):
+    start = FILES["jobs.py"] + ("def area(side):\n    return side\n" if tail.startswith("#") else "")
+    (root / "main.py").write_text(FAULTY[1])
+    (root / "jobs.py").write_text(FILES["jobs.py"] + "def area(side):\n    return side\n")
+    before = mplint.check(root)
+    (root / "jobs.py").write_text(start + tail)
+    monkeypatch.setattr(analysis.Analyser, "examine", None)
+    assert mplint.check(root) == before != []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rows"),
+    [("import", "# a note\nimport", [4]), ("lambda n: n", "abs", []), ("import multi", "import dummy as multi", [])],
+)
+def test_an_edit_that_moves_or_cures_a_finding_is_analysed(root, old, new, rows):
+    source = FILES["jobs.py"].replace("map(work", "map(work or (lambda n: n)")
+    (root / "jobs.py").write_text(source)
+    assert [finding.span.start.row for finding in mplint.check(root)] == [3]
+    (root / "jobs.py").write_text(source.replace(old, new))
+    assert [finding.span.start.row for finding in mplint.check(root)] == rows
+
+
 @pytest.mark.parametrize("before", [FILES["other.py"], *DECOYS])
 @pytest.mark.parametrize("text", FAULTY)
 def test_a_fault_in_a_file_that_did_not_matter_is_found_and_goes_again(root, before, text):

@@ -5,7 +5,7 @@ import random
 import subprocess
 
 import pytest
-from generated_programs import generate
+from generated_programs import COSTLY, generate
 
 import mplint
 from mplint.base.catalogue import rules
@@ -150,8 +150,19 @@ def test_the_last_of_hundreds_of_overrides_is_found(assert_findings):
     assert_findings(f"{base}{plain}class Last(Task):\n    def collator(self): return lambda b: b  # expect: MP102\n")
 
 
-def test_the_last_of_a_hundred_small_callers_is_found(assert_findings):
+def test_the_last_of_a_thousand_callers_is_found(assert_findings):
     helper = "import multiprocessing\ndef run(work):\n    multiprocessing.Pool().map(work, [1])\n"
-    scripts = {f"script{n}.py": "from helper import run\ndef main():\n    run(abs)\n" for n in range(100)}
+    scripts = {f"script{n}.py": "from helper import run\ndef main():\n    run(abs)\n" for n in range(1_000)}
     scripts["zz.py"] = "from helper import run\ndef main():\n    run(lambda n: n)  # expect: MP102\n"
     assert_findings({"helper.py": helper, **scripts})
+
+
+def test_a_costly_branch_does_not_hide_the_next(assert_findings):
+    rows = "import threading\nclass Rows:\n    def __init__(self):\n"
+    rows += "        self.gate = threading.Lock()  # expect: MP104\n"
+    main = (
+        "import multiprocessing\nfrom rows import Rows\nfrom steps import pick\n"
+        "def build(old):\n    if old:\n        return pick(old)\n    return Rows()\n"
+        "def main(old):\n    multiprocessing.Process(target=print, args=(build(old),)).start()\n"
+    )
+    assert_findings({"steps.py": COSTLY, "rows.py": rows, "main.py": main})

@@ -87,7 +87,8 @@ def test_a_search_by_word_reads_every_body_that_holds_the_node(name):
     for node in all_nodes(lowered_whole(text)):
         word = node.value if node.op is Op.CONST else node.text
         is_local = node.op is Op.BIND and not node.value and node.scope.kind != "module"
-        if node.op in kinds and isinstance(word, str) and word.isidentifier() and not is_local:
+        is_joined = node.op is Op.CONST and any(user.op is Op.OPAQUE for user in node.users)
+        if node.op in kinds and not is_joined and isinstance(word, str) and word.isidentifier() and not is_local:
             places.setdefault((word, node.op), set()).add(node.range)
     saved = Pieces(PATH, text, will_save=True)
     assert saved.module
@@ -112,3 +113,12 @@ def test_a_syntax_error_in_a_function_that_nothing_needs_is_reported(make_projec
     )
     [finding] = analyse(make_project(source), ["MP001", "MP102"])
     assert (finding.code, finding.span.start.row) == ("MP001", 3)
+
+
+@pytest.mark.parametrize("layout", ["[{}]", "({},)", "{{\n{}\n}}"])
+def test_a_long_literal_is_not_lowered_and_what_follows_keeps_its_place(layout):
+    text = f"DATA = {layout.format(', '.join(map(str, range(20_000))))}; last = len\n"
+    nodes = all_nodes(Pieces(PATH, text).module)
+    assert len(nodes) < 40
+    [read] = [node for node in nodes if node.text == "len"]
+    assert text.split("\n")[read.range[0] - 1][read.range[1] : read.range[3]] == "len"

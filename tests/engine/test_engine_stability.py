@@ -3,10 +3,11 @@
 import random
 
 import pytest
-from generated_programs import generate
+from generated_programs import COSTLY, generate
 
 from mplint.base.catalogue import rules
-from mplint.driver.analysis import analyse
+from mplint.crossings.discovery import Discovery
+from mplint.driver.analysis import analyse, list_crossings
 from mplint.workspace.parts import parts_of
 
 #: It uses the words that the generated programs use, and has boundaries of its own.
@@ -62,6 +63,33 @@ def test_a_copy_gets_the_same_findings(seed, make_project):
     alone = verdicts(make_project(files), "app/")
     crowded = make_project(files | {f"backup/{name}": text for name, text in files.items()})
     assert verdicts(crowded, "app/") == verdicts(crowded, "backup/app/") == alone != set()
+
+
+COSTLY_JOB = f"import multiprocessing\n{COSTLY}def main(x):\n    multiprocessing.Process(args=(pick(x),)).start()\n"
+
+
+def tied(files):
+    """With a script that imports every file, so that they are analysed together."""
+    return files | {"all.py": "".join(f"import {name[:-3].replace('/', '.')}\n" for name in files)}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_costly_code_in_the_same_part_changes_nothing(seed, make_project):
+    files = programs(seed)
+    crowded = make_project(tied(files | {f"aaa/costly{n}.py": COSTLY_JOB for n in range(8)}))
+    assert len(parts_of(crowded)) == 1
+    assert len(list_crossings(crowded).limits) >= 8
+    assert verdicts(crowded, "app/") == verdicts(make_project(tied(files)), "app/") != set()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_order_of_boundaries_and_rules_changes_nothing(seed, make_project, monkeypatch):
+    project = make_project(tied(programs(seed) | {f"app/costly{n}.py": COSTLY_JOB for n in range(3)}))
+    usual, rng, found = verdicts(project), random.Random(seed), Discovery.crossings
+    monkeypatch.setattr(Discovery, "crossings", lambda self: rng.sample(every := found(self), len(every)))
+    assert verdicts(project) == usual != set()
+    for code in {code for code, *_ in usual}:
+        assert len(analyse(project, [code])) == sum(row[0] == code for row in usual)
 
 
 @pytest.mark.parametrize(

@@ -294,6 +294,117 @@ CASES = [
         """,
         quiet={"no lambda": ("lambda: 1", "abs")},
     ),
+    *twins(
+        "one helper fills two registries",
+        """
+        READERS, HEADS = {}, {}
+        def put(table, key, entry):
+            table[key] = entry
+        put(READERS, "plain", lambda row: row)  # expect: MP102
+        put(HEADS, "mean", abs)
+        def main(name):
+            mp.Pool().map(READERS[name], [1])
+        """,
+        quiet={
+            "the lambda is in the other": (
+                'put(READERS, "plain"',
+                'put(HEADS, "plain"',
+                'HEADS, "mean',
+                'READERS, "mean',
+            )
+        },
+    ),
+    *twins(
+        "a base constructor that a sibling calls too",
+        """
+        class Root:
+            def __init__(self, edit):
+                self.edit = edit
+        class Middle(Root):
+            def __init__(self, edit):
+                super().__init__(edit)
+        class Local(Middle):
+            pass
+        class Remote(Middle):
+            def run(self):
+                mp.Pool().map(self.edit, [1])
+        def build():
+            return Remote(lambda n: n)  # expect: MP102
+        """,
+        quiet={"the sibling gets the lambda": ("Remote(lambda", "Local(lambda")},
+    ),
+    *twins(
+        "an annotated object that another class also uses",
+        """
+        class Recorder:
+            def begin(self):
+                self.out = open("clip", "wb")  # expect: MP104
+        class Replay:
+            def __init__(self, recorder: Recorder):
+                self.recorder = recorder
+            def step(self):
+                self.recorder.begin()
+        def launch(recorder: Recorder):
+            recorder.begin()
+            mp.Process(target=print, args=(recorder,)).start()
+        """,
+        quiet={"only that class begins it": ("    recorder.begin()\n", "")},
+    ),
+    *twins(
+        "a connection that is made on first use",
+        """
+        class Table(Dataset):
+            def __init__(self):
+                self._db = None
+                self.size = self.db().execute("select count(*) from t")
+            def db(self):
+                if self._db is None:
+                    self._db = sqlite3.connect("rows.db")  # expect: MP503
+                return self._db
+            def __getitem__(self, index):
+                return self.db().execute("select * from t")
+        """,
+        quiet={
+            "not by the constructor": (
+                'self.db().execute("select count(*) from t")',
+                "9",
+                "db()",
+                "_open()",
+                "def db",
+                "def _open",
+            )
+        },
+    ),
+    *twins(
+        "a call that only looks like a forward pass",
+        """
+        class Rows(Dataset):
+            def __init__(self, stage, x):
+                self.last = stage.forward(x)  # expect: MP301
+            def __getitem__(self, index):
+                return index
+        """,
+        quiet={
+            "with no input": ("forward(x)", "forward()"),
+            "of a class": (
+                "(self, stage, x):",
+                "(self, stage: nn.Module, x):\n        print(stage.__init__)",
+                "stage.forward(",
+                "stage(",
+            ),
+        },
+        loud={"of a module": ("stage, x):", "stage: nn.Module, x):", "stage.forward(", "stage(")},
+    ),
+    *twins(
+        "a wrapped module that a library's function gave",
+        """
+        def train(model, x):
+            plain = torch.nn.SyncBatchNorm.convert_sync_batchnorm(model)
+            wrapped = torch.nn.parallel.DistributedDataParallel(plain)
+            plain(x).backward()  # expect: MP603
+        """,
+        quiet={"another of its functions": ("plain(x)", "torch.sum(x)")},
+    ),
 ]
 
 
