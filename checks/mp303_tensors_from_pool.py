@@ -27,7 +27,7 @@ def check(program: Program) -> Iterator[Finding]:
         if not crossing.boundary.results or crossing.serializer != "pickle":
             continue
         sent = next(program.contents.find(crossing, lambda value: isinstance(value, Tensor), crossing.results), None)
-        if sent and is_kept(crossing) and has_many_tasks(program, crossing):
+        if sent and is_kept(program, crossing) and has_many_tasks(program, crossing):
             yield traces.finding(
                 crossing.site,
                 f"`{crossing.title}` returns a tensor for every task; each holds a descriptor and a shared-memory "

@@ -34,6 +34,7 @@ def check(program: Program) -> Iterator[Finding]:
     for crossing in program.crossings if turned_on or warns else ():
         if (
             crossing.is_presumed
+            or not crossing.boundary.runs
             or crossing.boundary.quiets_tokenizers
             or not (first := parent_encodes(program, crossing))
         ):

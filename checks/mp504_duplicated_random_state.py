@@ -8,7 +8,7 @@ global state, as a DataLoader's did before torch 1.9. Nothing is raised: augment
 ## Not reported
 Workers that seed anything or ask which worker they are; generators made in the worker, or one for each task;
 a single worker; the global state in a DataLoader from torch 1.9 on; the `random` module, which is reseeded;
-a model's initial weights; the global state of distributed ranks.
+a model's initial weights, and what it draws only in training mode; the global state of distributed ranks.
 
 ## Fix
 None: how the seed should follow from the worker is the author's choice.
@@ -19,10 +19,11 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.crossing import Crossing
-from mplint.crossings.program import Program
+from mplint.crossings.program import Program, mentions
 from mplint.crossings.running import Running
 from mplint.crossings.shared import may_hold, notes_for, reaches_a_new_interpreter, reseeds, shared_uses
 from mplint.crossings.worlds import FORK
+from mplint.domains.sequence import branches
 from mplint.flow.values import Frame
 from mplint.syntax.facts import Node, Op
 
@@ -75,6 +76,7 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
     for (call, frame), (library, key) in itertools.product(code.nodes(Op.CALL), lists.items()):
         is_draw = call.callee.text in program.models.registry.words(key) and not call.keyword("generator")
         is_draw &= not call.users or any(user.op is not Op.BIND or _is_read(user) for user in call.users)
+        is_draw = is_draw and not any(mentions(guard.test, {"training"}, 2) for guard in branches(call))
         if is_draw and program.is_call_of(call, frame, *program.names(key)) and not _builds_model(program, code, frame):
             forks = program.where_run(crossing, call, frame, FORK)
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:

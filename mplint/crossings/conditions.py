@@ -249,6 +249,8 @@ class Conditions:
             return [True] if stops_if and right == [True] else kept + right
         if op is Op.COMPARE and (newer := _python_test(node, given)) is not None:
             return [newer]
+        if op is Op.COMPARE and self._is_given(node, frame, given):
+            return [node.text == "!="]
         if op in (Op.COMPARE, Op.BINARY):
             return self._apply(node.text, [self.options(part, frame, given) for part in node.parts])
         if op is Op.CALL and (found := self._call(node, frame, given)):
@@ -264,6 +266,16 @@ class Conditions:
             if any(option not in found for option in options) and self.allows_trail(trail, given, [node]):
                 found += [option for option in options if option not in found]
         return found
+
+    def _is_given(self, test: Node, frame: Frame, given: Assumptions) -> bool:
+        """Whether it compares a parameter with None, its default, and this call passes something else."""
+        left, right = test.parts
+        param = left.binding if left.op is Op.NAME and len(left.parts) == 1 else left
+        if param.op is not Op.PARAM or not frame.call or test.text not in ("==", "!="):
+            return False
+        if any(node.op is not Op.CONST or node.value is not None for node in (right, param.default)):
+            return False
+        return self.decisions.resolved(param, frame)[0] is not param and None not in self.options(left, frame, given)
 
     def _call(self, node: Node, frame: Frame, given: Assumptions) -> Options:
         callee, arguments = node.callee, node.arguments

@@ -31,7 +31,7 @@ from mplint.models.library import is_absent
 from mplint.models.paths import Use
 from mplint.models.patterns import matches
 from mplint.models.schema import Boundary
-from mplint.syntax.facts import Literal, Node, Op
+from mplint.syntax.facts import Literal, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.program import Program
@@ -283,6 +283,10 @@ class Crossing:
         """What every path to it has settled."""
         decisions = self.program.conditions.decisions
         return frozenset([*decisions.on_way_to(self.site, self.frame), *decisions.along(self.trail)])
+
+    def in_worker(self, world: World) -> Assumptions:
+        """The branches that lead here still hold in the worker, but it enters functions by calls of its own."""
+        return Assumptions(world, decided=frozenset(pair for pair in self.decided if not isinstance(pair[0], Scope)))
 
     def is_possible(self, world: World, decided: Decided) -> bool:
         """Whether it still has workers on a path that has settled this much."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 
 from mplint.crossings.conditions import Assumptions
@@ -15,6 +16,7 @@ from mplint.syntax.facts import Literal, Node, Op
 
 #: By a trainer's parameter, the arguments that put it on the GPU.
 _GPU_CHOICES: dict[str, list[Literal]] = {"accelerator": ["gpu", "cuda", "auto"], "gpus": [1, "<several>"]}
+_ON_LINUX = Assumptions(OLD_LINUX)
 
 
 def may_use_cuda(program: Program) -> bool:
@@ -26,13 +28,14 @@ def may_use_cuda(program: Program) -> bool:
 def worker_uses(program: Program, crossing: Crossing) -> Iterator[tuple[Node, Frame]]:
     code = program.worker_code(crossing)
     probes = program.names("probes-cuda")
+    may_be_cuda = functools.partial(_may_be_cuda, given=crossing.in_worker(OLD_LINUX))
     for call, frame in code.nodes(Op.CALL):
-        if _touches(program, call, frame, _may_be_cuda) and not program.is_call_of(call, frame, *probes):
+        if _touches(program, call, frame, may_be_cuda) and not program.is_call_of(call, frame, *probes):
             yield call, frame
     for dataset in crossing.datasets:
         if isinstance(dataset, Object) and program.objects.has(dataset, "gives tensors on a device"):
             device = program.models.tensors.device_of(dataset.call)
-            if device and _may_be_cuda(program, program.flow.given(device), device.node):
+            if device and may_be_cuda(program, program.flow.given(device), device.node):
                 yield dataset.call.site, dataset.call.frame
     for item, frame in code.nodes(Op.ITEM):
         if item.base.dotted.startswith("self."):
@@ -84,24 +87,23 @@ def _touches(program: Program, call: Node, frame: Frame, is_cuda: Callable[[Prog
     return device is not None and is_cuda(program, program.flow.given(device), device.node)
 
 
-def _is_cuda(program: Program, devices: Values, node: Node) -> bool:
+def _is_cuda(program: Program, devices: Values, node: Node, given: Assumptions = _ON_LINUX) -> bool:
     if node.op is Op.CALL and node.callee.text == "cuda":
         return True
     allows = program.conditions.allows_trail
     for device, trail in devices.items():
-        if program.models.tensors.names_cuda(device) and allows(trail, Assumptions(OLD_LINUX)):
+        if program.models.tensors.names_cuda(device) and allows(trail, given):
             if not isinstance(device, Object):
                 return True
             names = program.objects.argument(device, "type")
-            return _is_cuda(
-                program, {name: trail for name, trail in names.items() if not isinstance(name, Object)}, node
-            )
+            plain = {name: trail for name, trail in names.items() if not isinstance(name, Object)}
+            return _is_cuda(program, plain, node, given)
     return False
 
 
-def _may_be_cuda(program: Program, devices: Values, node: Node) -> bool:
+def _may_be_cuda(program: Program, devices: Values, node: Node, given: Assumptions) -> bool:
     """The device that a framework has chosen is a GPU if the parent uses one, but is no evidence that it does."""
-    return _is_cuda(program, devices, node) or any(
+    return _is_cuda(program, devices, node, given) or any(
         isinstance(device, Member)
         and device.name == "device"
         and program.objects.has(device.owner, "has a device")

@@ -70,12 +70,14 @@ class Decisions:
 
     def _question(self, test: Node, frame: Frame) -> tuple[object, bool]:
         test, frame = self.resolved(test, frame)
+        # A constructor runs once for an object, so there a test is at least the same as itself.
+        itself = (test,) if test.scope.name == "__init__" and not test.loops() else None
         if test.op is not Op.COMPARE:
-            return self._identity(test, frame, 0), False
+            return self._identity(test, frame, 0) or itself, False
         operator = _OPPOSITES.get(test.text, test.text)
         if operator == "in" and test.right.op is not Op.DISPLAY:  # the container may change meanwhile
             return (test, frame), False
-        return self._joined(operator, test.parts, frame, 0), test.text in _OPPOSITES
+        return self._joined(operator, test.parts, frame, 0) or itself, test.text in _OPPOSITES
 
     def _identity(self, node: Node, frame: Frame, depth: int) -> object:
         """Equal for two expressions only if they have one value. None if the value may change."""

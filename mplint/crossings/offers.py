@@ -144,7 +144,7 @@ def _pipelines(program: Program) -> Iterator[Offer]:
         if scope.owner and scope.name == "__init__":
             if is_public(program, scope.owner) and (applied := _applied(program, scope.owner)):
                 yield Offer(program, scope.owner.definition, _PLACES["transform"], applied)
-        elif not (built := _returned(program, scope)):
+        elif _is_for_own_use(scope) or not (built := _returned(program, scope)):
             continue
         elif is_public(program, scope):
             yield Offer(program, scope.definition, _PLACES["transform"], built)
@@ -153,6 +153,12 @@ def _pipelines(program: Program) -> Iterator[Offer]:
                 if call.site.scope.is_function and call.site.scope not in builders:
                     builders[call.site.scope] = builders[scope] + 1
                     pending.append(call.site.scope)
+
+
+def _is_for_own_use(method: Scope) -> bool:
+    """Whether its class calls it, as a predictor builds the transform that it applies."""
+    reads = method.module.named(method.name, Op.ATTR) if method.owner else ()
+    return any(self_class(read.base) is method.owner for read in reads)
 
 
 def _applied(program: Program, cls: Scope) -> Values:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from mplint.crossings.conditions import Assumptions
 from mplint.crossings.hooks import hook_runs_first
 from mplint.flow.attributes import CONSTRUCTORS
+from mplint.flow.classes import self_class
 from mplint.flow.values import Call, Caller, Frame, Instance, Value
 from mplint.syntax.facts import Node, Op, Scope
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MAX_ANCESTORS = 120
 #: With no caller in sight, these run in the worker, not in the parent.
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward", "get"})
+_NEVER_IN_BETWEEN = (*CONSTRUCTORS, "__del__")
 
 
 @dataclass
@@ -98,7 +100,7 @@ class Order:
             if self._leads(before, after, crossing):
                 return True
             is_related = any(scope in after.sites for scope in before.sites)
-            for root in before.roots:
+            for root in () if _is_temporary(node) else before.roots:
                 is_apart = root not in after.sites and (root.is_function or not is_related)
                 if is_apart and self._is_entry(root, frame, crossing):
                     return True
@@ -242,6 +244,16 @@ def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
         (first.order < second.order and not exclude_each_other(first, second))
         or (set(first.loops()) & set(second.loops()) and not (first is second and _is_on_each_item(first)))
         for first, second in pairs
+    )
+
+
+def _is_temporary(store: Node) -> bool:
+    """Whether another method than the constructor sets the attribute back to None, as `close` does after `open`."""
+    owner = self_class(store.base) if store.op is Op.STORE else None
+    others = (other for other in store.module.named(store.text, Op.STORE) if owner and self_class(other.base) is owner)
+    return any(
+        other.assigned.op is Op.CONST and other.assigned.value is None and other.scope.name not in _NEVER_IN_BETWEEN
+        for other in others
     )
 
 

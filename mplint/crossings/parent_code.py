@@ -8,8 +8,9 @@ from mplint.crossings.crossing import Crossing
 from mplint.crossings.order import exclude_each_other
 from mplint.crossings.program import Program
 from mplint.crossings.running import Running
-from mplint.flow.values import Caller, Frame
-from mplint.syntax.facts import Node, Op
+from mplint.flow.classes import self_class
+from mplint.flow.values import Caller, Class, Frame
+from mplint.syntax.facts import Node, Op, Scope
 
 _PARENT_CALL_DEPTH = 3
 
@@ -39,6 +40,17 @@ def calls_before(program: Program, crossing: Crossing) -> Iterator[tuple[Node, F
         f
         for call, frame in earlier
         for f in flow.calls.callees(call, frame)
-        if f.call and f.call.by is not Caller.WORKER
+        if f.call and f.call.by is not Caller.WORKER and not _is_on_a_sibling(program, f, call, seen)
     ]
     yield from Running(flow, entered, _PARENT_CALL_DEPTH).nodes(Op.CALL)
+
+
+def _is_on_a_sibling(program: Program, entered: Frame, call: Node, on_the_way: set[Scope]) -> bool:
+    """Whether a base class calls an override here, though another of its subclasses makes the crossing."""
+    base, owner = self_class(call.callee.base) if call.callee.op is Op.ATTR else None, entered.scope.owner
+    if base is None or owner is None:
+        return False
+    inherits = program.flow.classes.inherits
+    heirs = [Class(scope.owner, None) for scope in on_the_way if scope.owner and scope.owner is not base]
+    heirs = [cls for cls in heirs if inherits(cls, base)]
+    return bool(heirs) and not any(inherits(cls, owner) or inherits(Class(owner, None), cls.scope) for cls in heirs)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mplint.crossings.autograd import Autograd
-from mplint.crossings.conditions import Assumptions, Conditions
+from mplint.crossings.conditions import Conditions
 from mplint.crossings.contents import Contents
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.culprits import worth_reporting
@@ -99,6 +99,8 @@ class Program:
         for found, sent in self.sent(wanted):
             if found.fault in _ONLY_IN_THE_PARENT:
                 sent = sent.within(lambda setting: setting.method in REIMPORTING)
+                if not _is_run_from(sent, found.at.module):
+                    continue
             if sent.settings and sent.crossing.serializer in BY_NAME:
                 yield found, sent
 
@@ -147,7 +149,7 @@ class Program:
         found = [
             setting
             for setting in (under(crossing.settings, *methods) if methods else crossing.settings)
-            if all(self.conditions.allows(site, outer, Assumptions(setting.world)) for site, outer in way)
+            if all(self.conditions.allows(*step, crossing.in_worker(setting.world)) for step in way)
         ]
         # A forked worker inherits what the parent has already set up, and does not set it up again.
         is_inherited = under(found, FORK) and any(self.order.is_done_once_by_parent(*step, crossing) for step in way)
@@ -202,6 +204,16 @@ def _may_name_a_library(node: Node, depth: int = 8) -> bool:
         parts = node.parts[-2:] if node.op is Op.CHOOSE else node.parts[:1] if node.op is Op.ATTR else node.parts
         return depth > 0 and any(_may_name_a_library(part, depth - 1) for part in parts)
     return node.op in (Op.NAME, Op.IMPORT) or (node.op is Op.CALL and node.callee.text in ("import_module", "getattr"))
+
+
+def _is_run_from(sent: Sent, script: Module) -> bool:
+    """What a script defines only exists when it runs, though a registry seems to hand it to every other."""
+    hops = (hop for edge in sent.edges if edge.trail for hop in edge.trail.hops())
+    if any(hop.node.module is script and hop.node.op not in (Op.CLASS, Op.FUNCTION, Op.BIND) for hop in hops):
+        return True
+    crossing = sent.crossing
+    scopes = (scope for ancestry in crossing.program.order.ancestries(crossing) for scope in ancestry.sites)
+    return crossing.is_presumed or any(scope.module is script for scope in scopes)
 
 
 def _is_guessed_recursion(crossing: Crossing, frame: Frame) -> bool:

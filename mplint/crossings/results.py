@@ -9,7 +9,7 @@ from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.flow.uses import calls_of
-from mplint.flow.values import Class, Container, Frame, Instance, Term
+from mplint.flow.values import Class, Container, Frame, Instance, Tensor, Term
 from mplint.map.reading import MUTATORS
 from mplint.syntax.facts import Node, Op, Scope
 
@@ -53,7 +53,7 @@ def is_read(program: Program, crossing: Crossing) -> bool:
     return False
 
 
-def is_kept(crossing: Crossing) -> bool:
+def is_kept(program: Program, crossing: Crossing) -> bool:
     """Whether the parent holds all the results at once."""
     if crossing.boundary.results != "iterator":
         return True
@@ -62,7 +62,9 @@ def is_kept(crossing: Crossing) -> bool:
         for user in holder.users:
             callee = user.callee.text if user.op is Op.CALL else ""
             if is_item and (user.op in (Op.DISPLAY, Op.SET_ITEM) or callee in MUTATORS) and user.text != "generator":
-                return True
+                if _may_hold_tensor(program, holder, crossing):
+                    return True
+                continue
             if not is_item and (callee in _COLLECTS or user.op is Op.STAR):
                 return True
             passes = user.op in (Op.BIND, Op.NAME, Op.ELEMENT) or (
@@ -70,6 +72,17 @@ def is_kept(crossing: Crossing) -> bool:
             )
             holders += [(user, is_item or user.op is Op.ELEMENT)] if passes and len(holders) < 100 else []
     return False
+
+
+def _may_hold_tensor(program: Program, item: Node, crossing: Crossing) -> bool:
+    """False for a part of an unpacked result that holds none."""
+    source = item
+    while source.op in (Op.NAME, Op.BIND) and len(source.parts) == 1:
+        source = source.operand
+    if source.op is not Op.ELEMENT or not isinstance(source.value, int) or source.operand.op is not Op.ELEMENT:
+        return True
+    parts = program.flow.containers.items_of(crossing.results[0].values, source, crossing.frame)
+    return any(isinstance(value, Tensor) for value in program.contents.graph(parts, "pickle"))
 
 
 def has_many_tasks(program: Program, crossing: Crossing) -> bool:

@@ -10,6 +10,7 @@ from mplint.crossings.program import Program
 from mplint.crossings.running import Running
 from mplint.crossings.sent import is_write
 from mplint.crossings.traces import Note
+from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.classes import stored_name, stored_on, stores_named
 from mplint.flow.frames import may_be_same
 from mplint.flow.uses import calls_of
@@ -76,7 +77,9 @@ def _is_parents(program: Program, value: Object, trail: Trail | None, crossing: 
     if made.by is Caller.USER or any(call.by is Caller.WORKER for call in made.frame.calls()):
         return False
     writes = [hop for hop in trail.hops() if is_write(hop) or hop.node.value is True] if trail else []
-    if made.site.scope in code.scopes:
+    if any(_is_renewed_by_process(program, hop.node) for hop in writes):
+        return False
+    if made.site.scope in code.scopes or (crossing and _is_initializers(program, crossing, made.site)):
         # Made on first use: it is the parent's only if it is kept, and the parent uses it first.
         is_kept = [hop for hop in writes if not program.asks_for_own_process(hop.node)]
         order = program.order
@@ -86,6 +89,16 @@ def _is_parents(program: Program, value: Object, trail: Trail | None, crossing: 
     if crossing and code.is_cut_short and not crossing.is_presumed:  # the worker may make it where it was not read
         return program.order.surely_precedes(made.site, made.frame, crossing)
     return crossing is None or all(program.order.may_precede(hop.node, hop.frame, crossing) for hop in writes)
+
+
+def _is_initializers(program: Program, crossing: Crossing, made: Node) -> bool:
+    return any(made.scope in code.scopes for code in program.with_initializer(crossing)[1:])
+
+
+def _is_renewed_by_process(program: Program, store: Node) -> bool:
+    """Whether the function also stores the attribute after asking which process is running."""
+    stores = store.scope.nodes(Op.STORE) if store.scope.name not in CONSTRUCTORS else ()
+    return any(other.text == store.text and program.asks_for_own_process(other) for other in stores)
 
 
 def _open(program: Program, hop: Trail) -> Frame:

@@ -91,7 +91,9 @@ class Starting:
                 inherited = [method for call in calls for method in self._inherited(call, world, depth)]
                 default = FORK if self._is_multiprocess and world != WINDOWS else world.default_method
                 if inherited in ([], [default]):
-                    inherited = self._set_at_import(site.module, world) or [default]
+                    is_lost = not calls and site.scope.is_function
+                    by_script = self._set_by_scripts(world) if is_lost else []
+                    inherited = self._set_at_import(site.module, world) or by_script or [default]
                 pinned += inherited
             self._methods[key] = list(dict.fromkeys(pinned))
         return self._methods[key]
@@ -122,6 +124,13 @@ class Starting:
             if setting.module is module or self._program.imports(module.path, setting.module)
             for method in self.chosen(setting, world)
         ]
+
+    def _set_by_scripts(self, world: World) -> list[str]:
+        """An application's function that nothing is seen to call still runs under one of its scripts."""
+        if self._flow.code.modules.is_installable:
+            return []
+        settings = (setting for setting in self.method_settings if not setting.scope.is_function)
+        return [method for each in settings if self._is_certain(each, world) for method in self.chosen(each, world)]
 
     def chosen(self, setting: Node, world: World) -> list[str]:
         conditions, given = self._program.conditions, Assumptions(world)

@@ -12,6 +12,7 @@ from mplint.crossings.running import Running
 from mplint.domains.members import member_calls
 from mplint.domains.ranks import Gate, Ranks
 from mplint.domains.sequence import branches, calls_eval, is_without_grad
+from mplint.flow.callers import depends_on_parameter
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame
 from mplint.map.summary import Mark
@@ -122,11 +123,19 @@ def _runs(program: Program, ranks: Ranks, way: tuple[Node, ...], side: int) -> b
     frames = [flow.frames.open(way[0].scope)]
     for site, inner in zip(way, (*way[1:], None), strict=True):
         frames = [f for f in frames if ranks.reaching(site, f)[side] and program.conditions.allows(site, f, given)]
+        if site is not way[0]:
+            frames = [frame for frame in frames if not _needs_flag_off(program, site, frame, given)]
         if inner is not None:
             frames = [
                 entered for f in frames for entered in flow.calls.callees(site, f) if entered.scope is inner.scope
             ]
     return any(_is_for_all(program, way[-1], frame) for frame in frames)
+
+
+def _needs_flag_off(program: Program, site: Node, frame: Frame, given: Assumptions) -> bool:
+    """Whether a helper gets here only if something that it was passed is false, and that cannot be decided."""
+    tests = [guard.test for guard in branches(site) if guard.op is Op.WHEN and guard.test.op is Op.NOT]
+    return any(depends_on_parameter(test) and program.conditions.holds(test, frame, given) is None for test in tests)
 
 
 def _is_for_training_only(program: Program, way: tuple[Node, ...]) -> bool:

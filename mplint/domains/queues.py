@@ -94,7 +94,20 @@ def _rounds(program: Program, node: Node, frame: Frame) -> float:
 
 def _length(program: Program, iterable: Node, frame: Frame, depth: int) -> float:
     values = program.flow.values(iterable, frame) if depth < _MAX_NESTING else {}
-    return max((_length_of(program, value, depth + 1) for value in values), default=math.inf)
+    lengths = (1 if _is_listing(v, trail) else _length_of(program, v, depth + 1) for v, trail in values.items())
+    return max(lengths, default=math.inf)
+
+
+def _is_listing(value: Value, trail: Trail | None) -> bool:
+    """What a library's function gives for no arguments, such as the machine's devices, is not the user's data."""
+    made = next((hop.node for hop in trail.hops() if hop.hop is Hop.MADE), None) if trail else None
+    if not isinstance(value, Gap) or made is None or made.op is not Op.CALL or made.arguments:
+        return False
+    root = made.callee
+    while root.op is Op.ATTR:
+        root = root.base
+    bindings = root.parts or root.module.global_bindings(root.text) if root.op is Op.NAME else []
+    return any(part.op is Op.IMPORT for binding in bindings for part in binding.parts)
 
 
 def _length_of(program: Program, value: Value, depth: int) -> float:

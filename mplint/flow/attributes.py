@@ -55,7 +55,8 @@ class Attributes(Part):
                 elif isinstance(value, External) and isinstance(owner, External):
                     found.setdefault(value, Trail(Hop.MADE, node, frame, trail))
                 elif value not in found:
-                    found[value] = trail if own_trail is None or isinstance(value, Bound) else own_trail
+                    is_method = isinstance(value, Bound) and not _is_stored(own_trail)
+                    found[value] = trail if own_trail is None or is_method else own_trail
                 elif value is UNKNOWN:
                     found[value] = None  # it comes by several ways, and a closed one must not rule it out
         return found
@@ -248,6 +249,12 @@ class Attributes(Part):
         return add(
             found, {value: trail for value, trail in initial.items() if not (stores and isinstance(value, Member))}
         )
+
+
+def _is_stored(trail: Trail | None) -> bool:
+    while trail and trail.hop is Hop.OVERRIDDEN:
+        trail = trail.earlier
+    return trail is not None and trail.hop is Hop.STORED
 
 
 def _replaces(later: Node, earlier: Node | None, made: Call | None) -> bool:

@@ -1,0 +1,256 @@
+"""Where the code leaves a choice open, a finding does not rest on the unlikely answer."""
+
+import json
+
+import pytest
+from rule_twins import twins
+
+from mplint.driver.analysis import analyse
+
+PACKAGE = {"pyproject.toml": '[project]\nname = "kit"\n', "kit/__init__.py": ""}
+MOVED = "cuda.current_device()", "ones(1).to(device)"
+CELL = "from kit import Step\nclass Mine(Step):\n    pass\n"
+
+
+def notebook(source):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": source}
+    return json.dumps({"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": [cell]})
+
+
+CASES = [
+    *twins(
+        "a handle that is only open for a while",
+        """
+        class Console:
+            def begin(self):
+                self.log = open("log", "w")  # expect: MP104
+            def end(self):
+                self.log.close()
+            def ask(self):
+                mp.Process(target=self.end).start()
+        """,
+        quiet={"and is cleared": ("self.log.close()", "self.log = None")},
+        loud={
+            "and is opened first": ("self.log.close()", "self.log = None", "    mp.", "    self.begin()\n        mp.")
+        },
+    ),
+    *twins(
+        "a constructor's two branches",
+        """
+        class Feed:
+            def switch(self, debug):
+                self.debug = debug
+            def __init__(self, debug):
+                self.switch(debug)
+                if self.debug:
+                    self.rows = (n for n in range(3))  # expect: MP104
+                if True:
+                    self.helper = Helper(self.switch)
+        class Helper:
+            def __init__(self, work):
+                self.work = work
+            def start(self):
+                mp.Process(target=self.work).start()
+        """,
+        quiet={"that exclude each other": ("if True:", "else:")},
+    ),
+    *twins(
+        "a function that only a dynamic import reaches",
+        {
+            "main.py": """
+            import feed
+            if __name__ == "__main__":
+                print(mp.cpu_count())
+            """,
+            "feed.py": """
+            def draw(n):
+                return np.random.rand(n)  # expect: MP504
+            def fill():
+                return mp.Pool().map(draw, [1, 2])
+            """,
+        },
+        quiet={"under a script that spawns": ("print(mp.cpu_count())", 'mp.set_start_method("spawn")')},
+    ),
+    *twins(
+        "a draw that a branch decides",
+        """
+        def crop(size, offset=None):
+            if offset is None:
+                offset = np.random.randint(size)  # expect: MP504
+            return offset
+        def task(job):
+            return crop(job.size)
+        def main(jobs):
+            return mp.Pool().map(task, jobs)
+        """,
+        quiet={
+            "the argument is given": ("crop(job.size)", "crop(job.size, job.offset)"),
+            "training mode": ("offset is None", "size.training"),
+        },
+        loud={"the argument is None": ("crop(job.size)", "crop(job.size, None)")},
+    ),
+    *twins(
+        "a connection in a global",
+        """
+        class Store:
+            def __init__(self):
+                self.db = sqlite3.connect("rows.db")  # expect: MP503
+        def connect():
+            global STORE
+            STORE = Store()
+        def fetch(key):
+            return STORE.db.execute(key)
+        def main(keys):
+            connect(); pool = mp.Pool(4)
+            return pool.map(fetch, keys)
+        """,
+        quiet={"that the initializer opens": ("connect(); pool = mp.Pool(4)", "pool = mp.Pool(4, connect)")},
+    ),
+    *twins(
+        "a file that is opened on first use",
+        """
+        class Lines(Dataset):
+            def __init__(self):
+                self.file = self.pid = None
+                self._seek(0)
+            def _seek(self, place):
+                if self.file is None:
+                    self.file = open("rows.tsv")  # expect: MP503
+                self.file.seek(place)
+            def __getitem__(self, index):
+                return self._seek(index)
+        """,
+        quiet={
+            "and again in each process": (
+                "self.file.seek(",
+                'if self.pid != os.getpid():\n            self.file = open("rows.tsv")\n        self.file.seek(',
+            )
+        },
+    ),
+    *twins(
+        "a pipeline that a method builds",
+        {
+            **PACKAGE,
+            "kit/demo.py": """
+            from torchvision import transforms
+            class Demo:
+                def __init__(self):
+                    self.size = 1
+                def build(self):
+                    return transforms.Compose([lambda image: image])  # expect: MP102
+            """,
+        },
+        quiet={"for its own class": ("self.size = 1", "self.steps = self.build()")},
+    ),
+    *twins(
+        "CUDA in an override",
+        """
+        def work():
+            return torch.ones(1).cuda()  # expect: MP302
+        class Model:
+            def run(self):
+                self.prepare()
+                self.predict()
+        class Eager(Model):
+            def prepare(self):
+                torch.ones(2).cuda()
+        class Parallel(Eager):
+            def predict(self):
+                mp.Process(target=work).start()
+        """,
+        quiet={"of a sibling": ("Parallel(Eager)", "Parallel(Model)")},
+    ),
+    *twins(
+        "a mode that chooses the device",
+        """
+        mode = sys.argv[1]
+        if mode == "cpu":
+            device = "cpu"
+        else:
+            device = "cuda"
+        def work():
+            if device.startswith("cuda"):
+                torch.cuda.current_device()  # expect: MP302
+        def main():
+            torch.cuda.init()
+            if mode != "cpu":
+                mp.Process(target=work).start()
+        """,
+        quiet={
+            "and the processes": ('mode != "cpu"', 'mode == "cpu"'),
+            "of a tensor": ('mode != "cpu"', 'mode == "cpu"', 'device.startswith("cuda")', "device", *MOVED),
+        },
+        loud={"a tensor is moved": MOVED},
+    ),
+    *twins(
+        "results with two parts",
+        """
+        def encode(row):
+            return torch.ones(2), [row]
+        def main(rows, kept):
+            for tensor, names in mp.Pool().imap(encode, rows):  # expect: MP303
+                kept.append(tensor)
+        """,
+        quiet={"of which the other is kept": ("append(tensor)", "append(names)")},
+    ),
+    *twins(
+        "a report of what a library lists",
+        """
+        def probe(queue, source):
+            found = {}
+            for device in vendor.devices(source):
+                found[device.name] = device.size
+            queue.put(found)
+        def main(source):
+            queue = mp.Queue()
+            worker = mp.Process(target=probe, args=(queue, source))
+            worker.start()
+            worker.join()  # expect: MP507
+            return queue.get()
+        """,
+        quiet={"of the machine": ("devices(source)", "devices()")},
+    ),
+    *twins(
+        "a helper that gathers",
+        """
+        import torch.distributed as dist
+        def report(size):
+            if size:
+                dist.barrier()
+        def train(options):
+            if dist.get_rank() == 0:
+                report(options.size)  # expect: MP602
+        """,
+        quiet={"only if its flag is off": ("if size:", "if not size:")},
+    ),
+    *twins(
+        "a tokenizer before a boundary",
+        {
+            "requirements.txt": "transformers==4.30.0\n",
+            "main.py": """
+            from transformers import AutoTokenizer
+            def main(texts):
+                AutoTokenizer.from_pretrained("small")(texts)  # expect: MP502
+                mp.Process(target=print).start()
+            """,
+        },
+        quiet={"that starts nothing": ("mp.Process(target=print).start()", "mp.Queue().put(1)")},
+    ),
+]
+
+
+@pytest.mark.parametrize(("files", "select"), CASES)
+def test_guesses(files, select, assert_findings):
+    assert_findings(files, select)
+
+
+@pytest.mark.parametrize(("tail", "count"), [("", 0), ("import kit\nkit.run('Mine')\n", 1)])
+def test_a_registry_sends_a_notebooks_class_only_if_the_notebook_asks(tail, count, make_project):
+    kit = (
+        "import multiprocessing\nclass Step:\n    kinds = {}\n    def __init_subclass__(cls):\n"
+        "        Step.kinds[cls.__name__] = cls\n"
+        "def run(name):\n    multiprocessing.Pool().map(print, [Step.kinds[name]()])\n"
+    )
+    settings = '[tool.mplint]\nplatforms = ["macos"]\n'
+    project = make_project({"pyproject.toml": settings, "kit.py": kit, "try.ipynb": notebook(CELL + tail)})
+    assert len(analyse(project, ["MP105"])) == count
