@@ -19,7 +19,7 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
-from mplint.crossings.worlds import OLD_LINUX
+from mplint.execution.worlds import OLD_LINUX
 
 _ADVICE = {
     "dict view": "make it a list: `list(d.keys())`",

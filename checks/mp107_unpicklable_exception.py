@@ -16,9 +16,9 @@ None: passing every argument on changes the exception's text.
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.offered_faults import offered_exceptions
 from mplint.crossings.program import Program
-from mplint.crossings.results import escaping_exceptions, rebuild_problem
+from mplint.domains.offered_faults import offered_exceptions
+from mplint.domains.results import escaping_exceptions, rebuild_problem
 
 
 def check(program: Program) -> Iterator[Finding]:

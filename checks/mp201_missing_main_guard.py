@@ -19,9 +19,9 @@ Declined when the step is sure to print or write files, or workers need a value 
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.importing import ImportStart, names_for_workers, names_imported_from, starts_at_import
 from mplint.crossings.program import Program
-from mplint.syntax.facts import Module
+from mplint.domains.importing import ImportStart, names_for_workers, names_imported_from, starts_at_import
+from mplint.ir.facts import Module
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -19,9 +19,9 @@ initializer already.
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.parent_state import ParentState
 from mplint.crossings.program import Program
-from mplint.crossings.worlds import FRESH, REIMPORTING
+from mplint.domains.parent_state import ParentState
+from mplint.execution.worlds import FRESH, REIMPORTING
 
 SEVERITY = "silent"
 

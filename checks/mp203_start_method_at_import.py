@@ -17,9 +17,9 @@ In a script, moves the call under the `__main__` guard. A module that others imp
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program, mentions
-from mplint.syntax.facts import Node, Op
+from mplint.execution.conditions import Assumptions
+from mplint.ir.facts import Node, Op
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program, mentions
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -21,9 +21,10 @@ from collections.abc import Iterator
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
 from mplint.crossings.sent import Sent, is_write
-from mplint.crossings.tensor_hints import fix_hints
+from mplint.domains.autograd import Autograd
+from mplint.domains.tensor_hints import fix_hints
 from mplint.flow.values import Tensor
-from mplint.syntax.facts import Node
+from mplint.ir.facts import Node
 
 
 def check(program: Program) -> Iterator[Finding]:
@@ -34,7 +35,7 @@ def check(program: Program) -> Iterator[Finding]:
         if crossing.serializer != "pickle" or (tensor.grad == "leaf" and not (is_collated and crossing.is_batched)):
             continue
         store = _nearest_store(sent)
-        if (store or tensor.site not in reported) and program.autograd.has_grad(tensor, sent.trail):
+        if (store or tensor.site not in reported) and Autograd(program).has_grad(tensor, sent.trail):
             reported.add(tensor.site)
             at = store or tensor.site
             yield program.traces.sent(

@@ -15,9 +15,9 @@ Gives the boundary the spawn context. Always unsafe: workers start slower and ev
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.cuda import may_use_cuda, parent_use, worker_uses
 from mplint.crossings.program import Program
-from mplint.crossings.worlds import FORK
+from mplint.domains.cuda import may_use_cuda, parent_use, worker_uses
+from mplint.execution.worlds import FORK
 
 
 def check(program: Program) -> Iterator[Finding]:

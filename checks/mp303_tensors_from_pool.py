@@ -17,7 +17,7 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
-from mplint.crossings.results import has_many_tasks, is_kept
+from mplint.domains.results import has_many_tasks, is_kept
 from mplint.flow.values import Tensor
 
 

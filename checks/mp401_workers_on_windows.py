@@ -21,12 +21,12 @@ change it, and in a config file when the project's code needs workers.
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding, Step
-from mplint.crossings.counts import WrittenCount, counts_on_windows, is_read_elsewhere, reads_worker_info
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.domains.counts import WrittenCount, counts_on_windows, is_read_elsewhere, reads_worker_info
 from mplint.domains.epochs import changes_between_passes
 from mplint.domains.loader_options import worker_options
-from mplint.syntax.facts import Node
+from mplint.ir.facts import Node
 
 SEVERITY = "advice"
 

@@ -15,8 +15,8 @@ None: spawn needs everything to pickle, so it is no drop-in replacement.
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.forking import fork_only_calls, is_reached_on_windows
 from mplint.crossings.program import Program
+from mplint.domains.forking import fork_only_calls, is_reached_on_windows
 
 
 def check(program: Program) -> Iterator[Finding]:

@@ -19,10 +19,10 @@ from collections.abc import Iterator
 from mplint.base.finding import Finding
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.running import Running
-from mplint.crossings.shared import SharedUse, console_hooks, may_hold, notes_for, shared_uses, writes_to_console
-from mplint.crossings.worlds import FORK, under
-from mplint.syntax.facts import Node
+from mplint.domains.shared import SharedUse, console_hooks, may_hold, notes_for, shared_uses, writes_to_console
+from mplint.execution.running import Running
+from mplint.execution.worlds import FORK, under
+from mplint.ir.facts import Node
 
 _ADVICE = "keep the handle in the parent, and let workers watch an `Event` or test `os.getpid()` first"
 

@@ -18,9 +18,9 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
-from mplint.crossings.tokenizing import batch_encodes, parallelism_settings, parent_encodes
-from mplint.crossings.worlds import FORK, under
-from mplint.syntax.facts import Op
+from mplint.domains.tokenizing import batch_encodes, parallelism_settings, parent_encodes
+from mplint.execution.worlds import FORK, under
+from mplint.ir.facts import Op
 
 
 def check(program: Program) -> Iterator[Finding]:

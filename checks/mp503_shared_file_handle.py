@@ -17,10 +17,10 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
-from mplint.crossings.shared import is_sent_with_each_task, may_hold, notes_for, shared_uses
-from mplint.crossings.worlds import FORK
+from mplint.domains.shared import is_sent_with_each_task, may_hold, notes_for, shared_uses
+from mplint.execution.worlds import FORK
 from mplint.flow.values import Object
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 SEVERITY = "silent"
 _USES = {

@@ -20,12 +20,12 @@ from collections.abc import Iterator
 from mplint.base.finding import Finding
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program, mentions
-from mplint.crossings.running import Running
-from mplint.crossings.shared import may_hold, notes_for, reaches_a_new_interpreter, reseeds, shared_uses
-from mplint.crossings.worlds import FORK
 from mplint.domains.sequence import branches
+from mplint.domains.shared import may_hold, notes_for, reaches_a_new_interpreter, reseeds, shared_uses
+from mplint.execution.running import Running
+from mplint.execution.worlds import FORK
 from mplint.flow.values import Frame
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 SEVERITY = "silent"
 _ADVICE = "make the generator in the worker, from `torch.initial_seed()` or a seed that differs for each worker"

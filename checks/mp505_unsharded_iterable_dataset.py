@@ -16,9 +16,9 @@ None: how to split the stream depends on the data.
 from collections.abc import Iterator
 
 from mplint.base.finding import Finding
-from mplint.crossings.offered_faults import is_offered_stream
 from mplint.crossings.program import Program
-from mplint.crossings.streams import is_sharded_or_random
+from mplint.domains.offered_faults import is_offered_stream
+from mplint.domains.streams import is_sharded_or_random
 from mplint.flow.values import Instance
 
 SEVERITY = "silent"

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
-from mplint.crossings.results import handles_own_errors, is_read
+from mplint.domains.results import handles_own_errors, is_read
 
 SEVERITY = "silent"
 

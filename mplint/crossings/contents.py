@@ -32,8 +32,8 @@ from mplint.flow.values import (
     creation,
     through,
 )
+from mplint.ir.facts import Op
 from mplint.models.paths import Use
-from mplint.syntax.facts import Op
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing, Payload

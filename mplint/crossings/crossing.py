@@ -6,9 +6,9 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from mplint.crossings.conditions import Assumptions, Vague
-from mplint.crossings.decisions import Decided
-from mplint.crossings.worlds import FORK, FRESH, REIMPORTING, SPAWN, UNKNOWN_METHOD, WINDOWS, Setting, World, under
+from mplint.execution.conditions import Assumptions, Vague
+from mplint.execution.decisions import Decided
+from mplint.execution.worlds import FORK, FRESH, REIMPORTING, SPAWN, UNKNOWN_METHOD, WINDOWS, Setting, World, under
 from mplint.flow.values import (
     HIDDEN,
     MISSING,
@@ -27,11 +27,11 @@ from mplint.flow.values import (
     add,
     known,
 )
+from mplint.ir.facts import Literal, Node, Op, Scope
 from mplint.models.library import is_absent
 from mplint.models.paths import Use
 from mplint.models.patterns import matches
 from mplint.models.schema import Boundary
-from mplint.syntax.facts import Literal, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.program import Program

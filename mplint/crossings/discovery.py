@@ -29,10 +29,10 @@ from mplint.flow.values import (
     add,
     known,
 )
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import Mark
 from mplint.models.library import ASSIGNMENTS
 from mplint.models.paths import Use
-from mplint.syntax.facts import Node, Op
 
 if TYPE_CHECKING:
     from mplint.crossings.program import Program

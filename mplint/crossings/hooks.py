@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from mplint.execution.climbing import calls_into
 from mplint.flow.values import Caller, Class, Constant, Hop, Instance, Value, Values, through
-from mplint.syntax.facts import Node, Scope
+from mplint.ir.facts import Node, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing
@@ -56,7 +57,7 @@ def _drivers(program: Program, hook: Scope) -> set[Node]:
     assert hook.owner
     flow = program.flow
     frames = (flow.classes.frame_on(hook, instance) for instance in flow.callers.family_instances(hook.owner))
-    return {call.site for frame in frames for call in program.order.calls_into(frame) if call.by is not Caller.CODE}
+    return {call.site for frame in frames for call in calls_into(program.flow, frame) if call.by is not Caller.CODE}
 
 
 def _may_share_an_object(program: Program, first: Scope, second: Scope) -> bool:

@@ -30,8 +30,8 @@ from mplint.flow.values import (
     add,
     creation,
 )
+from mplint.ir.facts import Node
 from mplint.models.library import is_absent
-from mplint.syntax.facts import Node
 
 _MAX_VALUES = 8
 

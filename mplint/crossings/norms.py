@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Value
-from mplint.syntax.facts import Op
+from mplint.ir.facts import Op
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from mplint.crossings.crossing import Crossing, Payload, PresumedCrossing
 from mplint.crossings.sent import Sent
-from mplint.crossings.worlds import Setting
+from mplint.execution.climbing import calls_into
+from mplint.execution.worlds import Setting
 from mplint.flow.classes import self_class
 from mplint.flow.values import MISSING, Call, Caller, Class, Container, Frame, Instance, Object, Trail, Values, add
+from mplint.ir.facts import Node, Op, Scope
 from mplint.models.paths import Use
-from mplint.syntax.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.program import Program
@@ -149,7 +150,7 @@ def _pipelines(program: Program) -> Iterator[Offer]:
         elif is_public(program, scope):
             yield Offer(program, scope.definition, _PLACES["transform"], built)
         elif builders[scope] < _MAX_HELPERS:
-            for call in program.order.calls_into(flow.frames.open(scope)):
+            for call in calls_into(program.flow, flow.frames.open(scope)):
                 if call.site.scope.is_function and call.site.scope not in builders:
                     builders[call.site.scope] = builders[scope] + 1
                     pending.append(call.site.scope)

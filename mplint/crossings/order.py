@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.hooks import hook_runs_first
+from mplint.execution.climbing import Climb, Rung, calls_into
+from mplint.execution.conditions import Assumptions
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.classes import self_class
-from mplint.flow.values import Call, Caller, Frame, Instance, Value
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.flow.values import Caller, Frame, Instance, Value
+from mplint.ir.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing
     from mplint.crossings.program import Program
 
-_MAX_ANCESTORS = 120
 #: With no caller in sight, these run in the worker, not in the parent.
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward", "get"})
 _NEVER_IN_BETWEEN = (*CONSTRUCTORS, "__del__")
@@ -32,7 +32,7 @@ class Ancestry:
     #: The scopes among them that nothing in the project calls.
     roots: list[Scope] = field(default_factory=list)
     #: The calls by which a library starts some of them in a worker.
-    worker_calls: list[Call] = field(default_factory=list)
+    worker_calls: list[Node] = field(default_factory=list)
 
 
 class Order:
@@ -41,42 +41,31 @@ class Order:
         self._flow = program.flow
         self._ancestries: dict[tuple[Node, Frame, bool, bool], Ancestry] = {}
 
-    def calls_into(self, frame: Frame) -> list[Call]:
-        """The calls that the project makes to run this frame. A class body runs where it stands."""
-        scope = frame.scope
-        if scope.kind == "class":
-            return [Call(scope.definition, self._flow.frames.of(scope.definition.scope, frame), ())]
-        entered = self._flow.callers.invocations(frame) if scope.is_function else ()
-        return [frame.call for frame in entered if frame.call and frame.call.by is not Caller.USER]
-
     def ancestry(self, node: Node, frame: Frame, *, outside_items: bool = False, one_thread: bool = False) -> Ancestry:
         """`outside_items` leaves out the ways through a dataset's item methods; `one_thread` stops at a `Thread`."""
         key = node, frame, outside_items, one_thread
         if key not in self._ancestries:
             found = self._ancestries[key] = Ancestry()
-            places = [(node, frame)]
-            seen: set[Frame] = set()
-            for site, outer in places:
-                if outside_items and outer.scope.name in _WORKER_METHODS:
-                    continue
-                found.sites.setdefault(site.scope, {}).setdefault(site, outer)
-                if outer in seen or len(seen) > _MAX_ANCESTORS:
-                    continue
-                seen.add(outer)
-                calls = self.calls_into(outer)
-                found.roots += [] if calls else [outer.scope]
-                for call in calls:
-                    if call.by is Caller.WORKER and self._has_workers(call):
-                        found.worker_calls.append(call)
-                    elif not (one_thread and self._starts_thread(call)):
-                        places.append((call.site, call.frame))
+
+            def passes(step: Rung) -> bool:
+                if step.by is Caller.WORKER and self._has_workers(step):
+                    found.worker_calls.append(step.site)
+                    return False
+                is_item = outside_items and step.frame.scope.name in _WORKER_METHODS
+                return not is_item and not (one_thread and self._starts_thread(step))
+
+            climb = Climb(lambda step: calls_into(self._flow, step.frame), passes)
+            with self._flow.solver.thorough():
+                for step in climb.rungs(node, frame):
+                    found.sites.setdefault(step.site.scope, {}).setdefault(step.site, step.frame)
+            found.roots = [top.frame.scope for top in climb.tops]
         return self._ancestries[key]
 
-    def _starts_thread(self, call: Call) -> bool:
+    def _starts_thread(self, call: Rung) -> bool:
         is_callback = call.by is Caller.LIBRARY and call.site.op is Op.CALL
         return is_callback and self._program.is_call_of(call.site, call.frame, "threading.Thread")
 
-    def _has_workers(self, call: Call) -> bool:
+    def _has_workers(self, call: Rung) -> bool:
         crossings = self._program.discovery.at(call.site, call.frame) if call.site.op is Op.CALL else []
         return not crossings or any(crossing.may_have_workers for crossing in crossings)
 
@@ -155,7 +144,7 @@ class Order:
         if cleared_in.name not in CONSTRUCTORS:
             return False
         frames = (frame for scope, found in sites.items() if scope.name in _WORKER_METHODS for frame in found.values())
-        calls = (call for frame in frames for call in self.calls_into(frame))
+        calls = (call for frame in frames for call in calls_into(self._flow, frame))
         return any(call.by is Caller.CODE and call.site.scope is not cleared_in for call in calls)
 
     def is_before(self, first: Node, second: Node) -> bool:

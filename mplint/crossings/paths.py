@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from mplint.crossings.conditions import Assumptions, Conditions
-from mplint.crossings.decisions import Decided
 from mplint.crossings.norms import may_be_undone
 from mplint.crossings.sent import Edge, Sent, is_write
+from mplint.execution.conditions import Assumptions, Conditions
+from mplint.execution.decisions import Decided
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Call, Caller, External, Frame, Hop, Instance, Member, Object, Trail, Value, creation
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing

@@ -20,7 +20,7 @@ from mplint.flow.values import (
     Partial,
     Value,
 )
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing

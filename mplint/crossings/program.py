@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from mplint.crossings.autograd import Autograd
-from mplint.crossings.conditions import Conditions
 from mplint.crossings.contents import Contents
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.culprits import worth_reporting
@@ -17,17 +15,18 @@ from mplint.crossings.offers import is_foreign, offers
 from mplint.crossings.order import Order
 from mplint.crossings.pickling import BY_NAME, Fault, Misnamed, Pickling
 from mplint.crossings.references import References
-from mplint.crossings.running import Running
 from mplint.crossings.sent import Sent
 from mplint.crossings.starting import Starting
 from mplint.crossings.traces import Traces
-from mplint.crossings.worlds import FORK, REIMPORTING, Setting, under, worlds_of
+from mplint.execution.conditions import Conditions
+from mplint.execution.running import Running
+from mplint.execution.worlds import FORK, REIMPORTING, Setting, under, worlds_of
 from mplint.flow.engine import Flow
 from mplint.flow.values import External, Frame, Function, Instance, ModuleValue, Value
+from mplint.ir.codebase import Codebase
+from mplint.ir.facts import Module, Node, Op, Scope
 from mplint.models.library import Models
 from mplint.models.registry import Registry
-from mplint.syntax.codebase import Codebase
-from mplint.syntax.facts import Module, Node, Op, Scope
 
 T = TypeVar("T")
 #: One of these is in a file that imports a module.
@@ -53,7 +52,6 @@ class Program:
         self.multiprocess_starting = Starting(self, is_multiprocess=True)
         self.contents = Contents(self)
         self.pickling = Pickling(self)
-        self.autograd = Autograd(self)
         self.traces = Traces(code)
         self._worker_code: dict[tuple[Frame, ...], Running] = {}
         self._imported: dict[Module, bool] = {}

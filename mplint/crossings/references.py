@@ -9,9 +9,9 @@ from pathlib import Path
 from mplint.flow.engine import Flow
 from mplint.flow.uses import NEAR, calls_of
 from mplint.flow.values import Class, External, Gap, Member
+from mplint.ir.facts import Module, Node, Op
 from mplint.map.summary import Mark
 from mplint.models.library import Models
-from mplint.syntax.facts import Module, Node, Op
 
 #: The word is called, renamed, extended or passed on; it is not only a type in an annotation.
 _IN_USE = Mark.READ, Mark.ATTRIBUTE, Mark.BASE

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from mplint.crossings.worlds import Setting
+from mplint.execution.worlds import Setting
 from mplint.flow.values import Hop, Trail, Value
-from mplint.syntax.facts import Op
+from mplint.ir.facts import Op
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing, Payload

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from mplint.crossings.conditions import Assumptions
-from mplint.crossings.worlds import (
+from mplint.execution.climbing import Climb, Rung, calls_into, open_calls_into
+from mplint.execution.conditions import Assumptions
+from mplint.execution.worlds import (
     FORK,
     NEW_LINUX,
     OLD_LINUX,
@@ -17,7 +18,7 @@ from mplint.crossings.worlds import (
     World,
 )
 from mplint.flow.values import Call, Caller, Frame
-from mplint.syntax.facts import Module, Node, Op, Scope
+from mplint.ir.facts import Module, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing
@@ -53,25 +54,16 @@ class Starting:
         calls = program.references.calls(program.names("process-group")) if self._flow.code.index.files("nccl") else []
         backends = [(call, call.keyword("backend") or next(iter(call.positional()), None)) for call in calls]
         sites = [call for call, backend in backends if backend and backend.value == "nccl"]
-        found: set[Scope] = set()
-        for site in sites:
-            if _is_plain(site) and site.scope not in found:
-                found.add(site.scope)
-                sites += [call.site for call in program.order.calls_into(self._flow.frames.open(site.scope))]
-        return found
+        climb = Climb(lambda step: open_calls_into(self._flow, step), lambda step: _is_plain(step.site))
+        return {step.site.scope for site in sites for step in climb.rungs(site, self._flow.frames.open(site.scope))}
 
     def _needs_nccl(self, crossing: Crossing) -> bool:
         """Whether every way to the crossing passes through one of them."""
-        if not self._nccl_scopes:
-            return False
-        frames, seen = [crossing.frame], set(self._nccl_scopes)
-        for frame in frames:
-            if frame.scope not in seen:
-                seen.add(frame.scope)
-                if not (calls := self._program.order.calls_into(frame)):
-                    return False
-                frames += [call.frame for call in calls]
-        return True
+        climb = Climb(self._callers, lambda step: step.frame.scope not in self._nccl_scopes)
+        return bool(self._nccl_scopes) and not climb.reaches_top(crossing.site, crossing.frame)
+
+    def _callers(self, step: Rung) -> list[Call]:
+        return calls_into(self._flow, step.frame)
 
     @functools.cached_property
     def method_settings(self) -> list[Node]:
@@ -80,30 +72,36 @@ class Starting:
         names = program.names("sets-multiprocess-method" if self._is_multiprocess else "sets-start-method")
         return [call for call in program.references.calls(names) if program.is_call_of(call, None, *names)]
 
-    def default_methods(self, site: Node, frame: Frame, world: World, depth: int = 0) -> list[str]:
+    def default_methods(self, site: Node, frame: Frame, world: World) -> list[str]:
         """What `multiprocessing` uses here when no context is given, over all the ways to get here."""
-        key = site, frame, world
-        if key not in self._methods:
-            self._methods[key] = []
-            pinned, is_certain = self._set_before(site, world)
-            if not is_certain:
-                calls = self._program.order.calls_into(frame) if depth < _MAX_CALLERS_DEPTH else []
-                inherited = [method for call in calls for method in self._inherited(call, world, depth)]
-                default = FORK if self._is_multiprocess and world != WINDOWS else world.default_method
-                if inherited in ([], [default]):
-                    is_lost = not calls and site.scope.is_function
-                    by_script = self._set_by_scripts(world) if is_lost else []
-                    inherited = self._set_at_import(site.module, world) or by_script or [default]
-                pinned += inherited
-            self._methods[key] = list(dict.fromkeys(pinned))
-        return self._methods[key]
+        if (site, frame, world) not in self._methods:
+            found: list[str] = []
 
-    def _inherited(self, call: Call, world: World, depth: int) -> list[str]:
-        if call.by is Caller.WORKER and call.site.op is Op.CALL and not self._is_multiprocess:
-            outer = self._program.discovery.at(call.site, call.frame)
-            if any(c.boundary.method == SPAWN and not c.boundary.context and c.applies for c in outer):
-                return [SPAWN]  # a spawned child spawns in turn
-        return self.default_methods(call.site, call.frame, world, depth + 1)
+            def is_still_open(step: Rung) -> bool:
+                pinned, is_certain = ([SPAWN], True) if self._spawns(step) else self._set_before(step.site, world)
+                found.extend(pinned)
+                return not is_certain
+
+            climb = Climb(self._callers, is_still_open, most_height=_MAX_CALLERS_DEPTH)
+            with self._flow.solver.thorough():
+                steps = list(climb.rungs(site, frame))
+                tops = climb.tops or (steps[-1:] if not found else [])
+                found += [method for top in tops for method in self._at_entry(top, world)]
+            self._methods[site, frame, world] = list(dict.fromkeys(found))
+        return self._methods[site, frame, world]
+
+    def _spawns(self, step: Rung) -> bool:
+        """A spawned child spawns in turn."""
+        is_start = step.by is Caller.WORKER and step.site.op is Op.CALL and not self._is_multiprocess
+        outer = self._program.discovery.at(step.site, step.frame) if is_start else []
+        return any(c.boundary.method == SPAWN and not c.boundary.context and c.applies for c in outer)
+
+    def _at_entry(self, top: Rung, world: World) -> list[str]:
+        """The method on a way along which no function has set one."""
+        modules = dict.fromkeys(step.site.module for step in top.downwards())
+        at_import = next(filter(None, (self._set_at_import(module, world) for module in modules)), [])
+        by_script = self._set_by_scripts(world) if top.site.scope.is_function else []
+        return at_import or by_script or [FORK if self._is_multiprocess and world != WINDOWS else world.default_method]
 
     def _set_before(self, site: Node, world: World) -> tuple[list[str], bool]:
         found: list[str] = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mplint.flow.engine import Flow
 from mplint.flow.values import Call, Constant, Container, Instance, Values
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 _REDUCERS = ("__reduce__", "__reduce_ex__")
 

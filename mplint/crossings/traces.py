@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from mplint.base.finding import Finding, Step
 from mplint.crossings.sent import Sent
-from mplint.crossings.worlds import Setting, describe
+from mplint.execution.worlds import Setting, describe
 from mplint.flow.values import Frame, Hop, Trail
-from mplint.syntax.codebase import Codebase
-from mplint.syntax.facts import Node, Op
+from mplint.ir.codebase import Codebase
+from mplint.ir.facts import Node, Op
 
 if TYPE_CHECKING:
     from mplint.crossings.crossing import Crossing

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program, mentions
-from mplint.crossings.running import Running
 from mplint.domains.members import member_calls
 from mplint.domains.ranks import Gate, Ranks
 from mplint.domains.sequence import branches, calls_eval, is_without_grad
+from mplint.execution.climbing import Climb, Rung, open_calls_into
+from mplint.execution.conditions import Assumptions
+from mplint.execution.running import Running
 from mplint.flow.callers import depends_on_parameter
 from mplint.flow.uses import calls_of
-from mplint.flow.values import Caller, Frame
+from mplint.flow.values import Call, Caller, Frame
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import Mark
-from mplint.syntax.facts import Node, Op
 
 #: Calls between the branch and the collective.
 _MAX_CALLS = 4
@@ -94,25 +95,18 @@ def _imports_any(program: Program, path: Path, package: str) -> bool:
 
 
 def _lopsided(program: Program, ranks: Ranks, collective: Node) -> Iterator[Lopsided]:
-    frames = program.flow.frames
-    ways: list[tuple[Node, ...]] = [(collective,)]
-    visits: dict[Node, int] = {}
-    for way in ways:
-        site = way[0]
-        frame = frames.open(site.scope)
-        reaches = ranks.reaching(site, frame)
-        if reaches.first != reaches.other and _runs(program, ranks, way, side := int(reaches.other)):
-            yield Lopsided(way, ranks.gates(site, frame)[0], side)
-        if any(reaches) and len(way) <= _MAX_CALLS:
-            for caller in _callers(program, frame):
-                visits[caller] = visits.get(caller, 0) + 1
-                if caller not in way and visits[caller] <= _WAYS_PER_CALL:
-                    ways.append((caller, *way))
+    def passes(step: Rung) -> bool:
+        way = step.way
+        return step.by is Caller.CODE and way[0] not in way[1:] and any(ranks.reaching(step.site, step.frame))
 
+    def callers(step: Rung) -> list[Call]:
+        return open_calls_into(program.flow, step) if step.site.scope.is_function else []
 
-def _callers(program: Program, frame: Frame) -> list[Node]:
-    calls = program.order.calls_into(frame) if frame.scope.is_function else []
-    return list(dict.fromkeys(call.site for call in calls if call.by is Caller.CODE))
+    climb = Climb(callers, passes, _WAYS_PER_CALL, most_height=_MAX_CALLS)
+    for step in climb.rungs(collective, program.flow.frames.open(collective.scope)):
+        reaches = ranks.reaching(step.site, step.frame)
+        if reaches.first != reaches.other and _runs(program, ranks, step.way, side := int(reaches.other)):
+            yield Lopsided(step.way, ranks.gates(step.site, step.frame)[0], side)
 
 
 def _runs(program: Program, ranks: Ranks, way: tuple[Node, ...], side: int) -> bool:

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.order import Ancestry
 from mplint.crossings.program import Program, mentions
 from mplint.domains.sequence import ancestry_of, branches, loops_around, meetings
 from mplint.domains.writes import changes_through
+from mplint.execution.conditions import Assumptions
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.classes import self_class, stored_on
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Container, Instance, Object
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import STORES
-from mplint.syntax.facts import Node, Op
 
 #: The trainer's ways to the data, which the engine cannot follow.
 _FROM_TRAINER = {"train_dataloader", "datamodule"}

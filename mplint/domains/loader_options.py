@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from mplint.crossings.conditions import Assumptions, Vague
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program, mentions
-from mplint.crossings.worlds import Setting
 from mplint.domains.sequence import branches, operands
+from mplint.execution.conditions import Assumptions, Vague
+from mplint.execution.worlds import Setting
 from mplint.flow.values import HIDDEN, MISSING, UNKNOWN, Constant, Container, Instance, Trail, Value, Values, creation
+from mplint.ir.facts import Node, Op
 from mplint.models.objects import locate_argument
-from mplint.syntax.facts import Node, Op
 
 _LOADER = "torch.utils.data.DataLoader"
 _SAME_CHECKS = (_LOADER, "torchdata.stateful_dataloader.StatefulDataLoader", "monai.data.DataLoader")

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.order import Ancestry, exclude_each_other
 from mplint.crossings.program import Program, mentions
-from mplint.crossings.running import Running
 from mplint.domains.sequence import ancestry_of, branches, meetings
 from mplint.domains.writes import changes_through, fillings, is_augmented
+from mplint.execution.running import Running
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.uses import attribute_nodes, calls_of
 from mplint.flow.values import Call, Caller, Container, Frame, Gap, Hop, Instance, Trail, creation
-from mplint.syntax.facts import Module, Node, Op
+from mplint.ir.facts import Module, Node, Op
 
 _LATER_DEPTH = 2
 _FILLABLE = ("list", "dict", "set", "deque", "defaultdict")

@@ -8,8 +8,8 @@ from pathlib import Path
 from mplint.crossings.program import Program
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Class, External, Frame, Instance, Object
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import Mark
-from mplint.syntax.facts import Node, Op
 
 _TRAINER, _MODULE, _CALLBACK = "lightning.Trainer", "lightning.LightningModule", "lightning.Callback"
 #: What Lightning passes to each hook of a callback, after `self`.

@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
 from mplint.domains.sequence import ancestry_of, item_of, meetings
+from mplint.execution.conditions import Assumptions
 from mplint.flow.containers import Slot
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Container, Frame, Gap, Hop, Instance, Object, Term, Trail, Value
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 #: What a pipe holds on Linux and macOS.
 _PIPE_BYTES = 65_536

@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program, mentions
-from mplint.crossings.running import Running
-from mplint.crossings.worlds import REIMPORTING, Setting, under
 from mplint.domains.sequence import ancestry_of, branches, operands, parameters_for
+from mplint.execution.conditions import Assumptions
+from mplint.execution.running import Running
+from mplint.execution.worlds import REIMPORTING, Setting, under
 from mplint.flow.values import Caller, Constant, Frame, Hop, Trail
+from mplint.ir.facts import Module, Node, Op
 from mplint.map.summary import ANY, Mark
-from mplint.syntax.facts import Module, Node, Op
 
 DELETES, TRUNCATES, CREATES, RENAMES = "deletes", "truncates", "creates", "renames"
 _HELPER_DEPTH, _IMPORT_DEPTH = 2, 2

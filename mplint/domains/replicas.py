@@ -16,10 +16,11 @@ from mplint.domains.sequence import (
     meetings,
     parameters_for,
 )
+from mplint.execution.climbing import calls_into
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Hop, Object, Trail
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import Mark
-from mplint.syntax.facts import Node, Op
 
 _MAX_DERIVED = 400
 _DEAD_ENDS = frozenset({Op.COMPARE, Op.NOT, Op.OPAQUE, Op.WHEN, Op.UNLESS, Op.LOOP, Op.WITH, Op.SLICE})
@@ -149,7 +150,7 @@ class Replicas:
                 if any(other.text == "grad" for other in read.scope.nodes(Op.ATTR)):
                     return True
         own = [run for run in self._calls_with(wrapper, as_argument=True) if run is not call]
-        if any(backward in self._reached_from(run) for run in own):
+        if any(backward in self._reached_from(run) or _only_arms(run) for run in own):
             return True
         others = (run for other in self._wrappers for run in self._calls_with(other) if run is not call)
         if any(backward in self._reached_from(run) for run in others):
@@ -203,7 +204,7 @@ class Replicas:
         program, flow = self._program, self._flow
         for user in node.users:
             if user.op is Op.RETURN:
-                calls = program.order.calls_into(flow.frames.open(user.scope))
+                calls = calls_into(program.flow, flow.frames.open(user.scope))
                 yield from (call.site for call in calls if call.by is Caller.CODE)
             elif user.op is Op.STORE and user.assigned is node:
                 yield from (read for read in user.module.named(user.text, Op.ATTR) if read.dotted == user.dotted)
@@ -221,6 +222,11 @@ class Replicas:
         for param, frame in parameters_for(self._program, argument, call, self._flow.frames.open(call.scope)):
             if any(read.text in steps for read in frame.scope.nodes(Op.ATTR)):
                 yield param
+
+
+def _only_arms(run: Node) -> bool:
+    """A forward pass with `forward` swapped out, made only so that the wrapper expects the next backward pass."""
+    return not run.users and any(store.text == "forward" for store in run.scope.nodes(Op.STORE))
 
 
 def _names_module(call: Node) -> bool:

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions, Vague
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.running import Running
 from mplint.domains.sequence import (
     ancestry_of,
     calls_eval,
@@ -18,10 +16,13 @@ from mplint.domains.sequence import (
     item_of,
     loops_around,
 )
+from mplint.execution.climbing import calls_into
+from mplint.execution.conditions import Assumptions, Vague
+from mplint.execution.running import Running
 from mplint.flow.frames import may_be_same
 from mplint.flow.values import Caller, Constant, Frame, Gap, Instance, Member, Object, Trail, Value, Values, add
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import ATTRIBUTES, Mark
-from mplint.syntax.facts import Node, Op
 
 _STEP_DEPTH = 3
 _MAX_GENERATORS = 2
@@ -133,7 +134,7 @@ def _trains(program: Program, start: Node, frame: Frame, depth: int) -> bool:
         return not calls_eval(scope)
     takers = [start] if start.op is Op.ELEMENT else list(_takers(program, start))
     if scope.nodes(Op.YIELD) and depth < _MAX_GENERATORS:
-        calls = [call for call in program.order.calls_into(frame) if call.by is Caller.CODE]
+        calls = [call for call in calls_into(program.flow, frame) if call.by is Caller.CODE]
         return any(_trains(program, call.site, call.frame, depth + 1) for call in calls)
     return any(_is_in_step(program, taker, flow.classes.frame_near(taker.scope, frame)) for taker in takers)
 

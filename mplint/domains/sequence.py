@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from mplint.crossings.order import Ancestry, exclude_each_other
 from mplint.crossings.program import Program, mentions
 from mplint.flow.values import Caller, Frame
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 _COUNTERS = {"range", "trange", "count"}
 

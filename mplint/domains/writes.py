@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mplint.flow.uses import calls_of
+from mplint.ir.facts import Node, Op, Scope
 from mplint.map.reading import MUTATORS
-from mplint.syntax.facts import Node, Op, Scope
 
 _CHANGES = MUTATORS | {"clear", "pop", "popleft", "remove", "discard", "sort", "reverse"}
 

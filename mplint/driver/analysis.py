@@ -16,9 +16,9 @@ from mplint.crossings.listing import CrossingsReport, describe_crossings, limits
 from mplint.crossings.program import Program
 from mplint.driver.merging import distinct
 from mplint.driver.relocation import relocated
+from mplint.ir.codebase import Codebase, Store
+from mplint.ir.stack import with_deep_stack
 from mplint.models.registry import Registry
-from mplint.syntax.codebase import Codebase, Store
-from mplint.syntax.stack import with_deep_stack
 from mplint.workspace.parts import parts_of
 from mplint.workspace.relevance import may_have_findings
 from mplint.workspace.tree import Project

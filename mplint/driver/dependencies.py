@@ -89,7 +89,7 @@ class _Reader:
                     before.uses = uses
                     self._remember(before)
                 return before
-        from mplint.syntax.stack import with_deep_stack
+        from mplint.ir.stack import with_deep_stack
 
         memory = with_deep_stack(self._select)
         self._remember(memory)

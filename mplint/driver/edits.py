@@ -61,9 +61,9 @@ def _row(reading: Reading | None) -> list[Any] | None:
 
 
 def _reads_the_same(text: str, words: list[str], pieces: list[int], last_row: int, before: str) -> bool:
+    from mplint.ir.stack import with_deep_stack
     from mplint.map.digests import digest
     from mplint.map.reading import summarise
-    from mplint.syntax.stack import with_deep_stack
 
     reading = Reading(set(words), set(pieces), last_row)
     return bool(before) and with_deep_stack(lambda: digest(text, summarise(text), reading)) == before

@@ -7,14 +7,16 @@ import functools
 from collections.abc import Iterable, Iterator
 
 from mplint.base.finding import Finding, Span, Step
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program
 from mplint.driver.switches import is_switched_off
-from mplint.flow.values import Caller, Frame, Instance
+from mplint.execution.climbing import Climb, Rung
+from mplint.execution.conditions import Assumptions
+from mplint.flow.values import Call, Caller, Frame, Instance
+from mplint.ir.facts import Node, Op, Scope
 from mplint.map.summary import Mark
-from mplint.syntax.facts import Node, Op, Scope
 
 #: Frames of a library through which one finding is traced back to the project.
+_MOST_WAYS = 3
 _MOST_FRAMES = 200
 _ABOUT_PICKLING = ("MP1", "MP301")
 #: The other rules report that something is never done, which a library's unread parts may do.
@@ -61,18 +63,20 @@ def _is_off(program: Program, finding: Finding, place: Span) -> bool:
 def _is_run(program: Program, scope: Scope) -> bool:
     """The engine lets anybody call a library's public functions. Here only the project does."""
     installed, flow = program.code.project.installed, program.flow
-    scopes = [scope]
-    for one in scopes:
-        is_implicit = one.name == "forward" or one.name.endswith("__")
-        if one.module.path not in installed or not one.is_function or is_implicit or _heirs(program, one):
-            return True
-        calls = [frame.call for frame in flow.callers.of(one) if frame.call and frame.call.by is not Caller.USER]
+
+    def callers(step: Rung) -> list[Call]:
+        one = step.frame.scope
         # A lambda or a nested function is there once the function around it runs.
-        around = [one.enclosing_function or one.module.top] if one.enclosing_function or one.kind == "lambda" else []
-        scopes += dict.fromkeys(s for s in (*around, *(call.site.scope for call in calls)) if s not in scopes)
-        if len(scopes) > _MOST_FRAMES:
-            break
-    return False
+        around = [Call(one.definition, step.frame, ())] if one.enclosing_function or one.kind == "lambda" else []
+        calls = [*around, *(f.call for f in flow.callers.of(one) if f.call and f.call.by is not Caller.USER)]
+        return [call._replace(frame=flow.frames.open(call.site.scope)) for call in calls]
+
+    def is_entry(one: Scope) -> bool:
+        is_implicit = one.name == "forward" or one.name.endswith("__")
+        return one.module.path not in installed or not one.is_function or is_implicit or bool(_heirs(program, one))
+
+    climb = Climb(lambda step: [] if is_entry(step.frame.scope) else callers(step), most_frames=_MOST_FRAMES)
+    return any(is_entry(step.frame.scope) for step in climb.rungs(scope.definition, flow.frames.open(scope)))
 
 
 def _heirs(program: Program, method: Scope) -> list[Node]:
@@ -128,23 +132,25 @@ def _ways_around_workers(finding: Finding) -> list[str]:
     return ["pass the argument that turns the library's workers off" + " or gives it a fork context" * survives_fork]
 
 
-def _entries(program: Program, site: Node, frame: Frame) -> Iterator[Node]:
+def _entries(program: Program, site: Node, frame: Frame) -> list[Node]:
     """The project's calls that lead to a place in a library, or its classes that inherit the way there."""
-    installed = program.code.project.installed
-    places = [(site, frame)]
-    for inner, outer in places:
-        for entered in program.flow.callers.invocations(outer) if outer.scope.is_function else ():
-            if not any(program.conditions.allows(inner, entered, Assumptions(world)) for world in program.worlds):
+    installed, found = program.code.project.installed, list[Node]()
+
+    def callers_in_library(step: Rung) -> Iterator[Call]:
+        for entered in program.flow.callers.invocations(step.frame) if step.frame.scope.is_function else ():
+            if not any(program.conditions.allows(step.site, entered, Assumptions(world)) for world in program.worlds):
                 continue
             call, receiver = entered.call, entered.receiver
             if call is None or call.by is Caller.USER:
-                yield from _heirs(program, entered.scope)
-                continue
-            if call.site.module.path not in installed:
+                found.extend(_heirs(program, entered.scope))
+            elif call.site.module.path in installed:
+                yield call
+            else:
                 cls = receiver.cls.scope if isinstance(receiver, Instance) else None
-                yield cls.definition if cls and cls.module.path not in installed else call.site
-            elif (call.site, call.frame) not in places and len(places) < _MOST_FRAMES:
-                places.append((call.site, call.frame))
+                found.append(cls.definition if cls and cls.module.path not in installed else call.site)
+
+    list(Climb(callers_in_library, ways=_MOST_WAYS, most_frames=_MOST_FRAMES).rungs(site, frame))
+    return found
 
 
 def _with_versions(program: Program, finding: Finding) -> Finding:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from mplint.base.reading import SourceError, decode_python
 from mplint.driver.cache import Store
+from mplint.ir.survey import Definition, Survey, Trait, survey
 from mplint.models.registry import Registry
-from mplint.syntax.survey import Definition, Survey, Trait, survey
 from mplint.workspace.installed import Installation
 
 #: How many definitions, one using the next, may lie between a name that the project uses and a boundary.

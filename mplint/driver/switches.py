@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.execution.conditions import Assumptions
 from mplint.flow.values import Frame
-from mplint.syntax.facts import Module, Node, Op
+from mplint.ir.facts import Module, Node, Op
 
 
 def is_switched_off(program: Program, crossing: Crossing, user: Module) -> bool:

@@ -19,7 +19,7 @@ from mplint.fixes.editing.text import Text
 from mplint.fixes.editing.wrapping import fitted
 from mplint.fixes.evidence.code import Code
 from mplint.fixes.evidence.files import NotShownError
-from mplint.syntax.stack import with_deep_stack
+from mplint.ir.stack import with_deep_stack
 from mplint.workspace.tree import Project
 
 

@@ -15,7 +15,7 @@ from mplint.fixes.codemods import edits_of, propose
 from mplint.fixes.editing.rewrite import DeclinedError, Rewrite
 from mplint.fixes.editing.splice import apply_edits
 from mplint.fixes.plan import Change, FixPlan
-from mplint.syntax.stack import with_deep_stack
+from mplint.ir.stack import with_deep_stack
 from mplint.workspace.source import SourceError
 from mplint.workspace.tree import Project
 

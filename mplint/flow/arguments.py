@@ -26,7 +26,7 @@ from mplint.flow.values import (
     add,
     through,
 )
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 
 class Arguments(Part):

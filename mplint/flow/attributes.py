@@ -35,8 +35,8 @@ from mplint.flow.values import (
     known,
     through,
 )
+from mplint.ir.facts import SCALAR, Node, Op, Scope
 from mplint.map.summary import Mark
-from mplint.syntax.facts import SCALAR, Node, Op, Scope
 
 _PROPERTIES = frozenset({"property", "cached_property", "lazy_property"})
 CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__")

@@ -23,7 +23,7 @@ from mplint.flow.values import (
     Values,
     add,
 )
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 # The kind and the recipe of the container that each makes.
 _CONTAINERS = {

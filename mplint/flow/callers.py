@@ -12,7 +12,7 @@ from mplint.flow.part import Part
 from mplint.flow.queries import query, searching_query
 from mplint.flow.uses import attribute_nodes, calls_of
 from mplint.flow.values import Caller, Class, Frame, Instance
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 #: Ways to reach a function that are told apart. With more, they are merged.
 MAX_CONTEXTS, _MAX_FAR_CONTEXTS = 40, 12

@@ -32,7 +32,7 @@ from mplint.flow.values import (
     add,
     through,
 )
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 #: The method that Python calls for each kind of expression on an instance.
 SPECIAL_METHODS = {Op.ITEM: "__getitem__", Op.ELEMENT: "__iter__", Op.ENTER: "__enter__", Op.WITH: "__enter__"}

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from mplint.flow.part import Part
 from mplint.flow.queries import searching_query, settled_query
 from mplint.flow.values import Class, External, Frame, Function, Instance, Member, Value, Values
+from mplint.ir.facts import METACLASS, Module, Node, Op, Scope
 from mplint.map.summary import Mark
-from mplint.syntax.facts import METACLASS, Module, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.flow.engine import Flow

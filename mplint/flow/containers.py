@@ -32,8 +32,8 @@ from mplint.flow.values import (
     add,
     through,
 )
+from mplint.ir.facts import Node, Op
 from mplint.map.reading import APPENDS, EXTENDS
-from mplint.syntax.facts import Node, Op
 
 #: A constant key or position. `...` is one that is not known.
 Key = object

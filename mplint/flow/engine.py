@@ -35,8 +35,8 @@ from mplint.flow.values import (
     add,
     through,
 )
-from mplint.syntax.codebase import Codebase
-from mplint.syntax.facts import Node, Op
+from mplint.ir.codebase import Codebase
+from mplint.ir.facts import Node, Op
 
 _SEQUENCE_OPERATORS = ("Add", "Multiply", "BitOr")
 #: Their value depends on nothing, so it needs no query.

@@ -17,7 +17,7 @@ from mplint.flow.values import (
     Value,
     creation,
 )
-from mplint.syntax.facts import Node, Scope
+from mplint.ir.facts import Node, Scope
 
 #: Calls that a frame remembers. Older ones are forgotten.
 MAX_DEPTH = 7

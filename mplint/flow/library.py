@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from mplint.flow.values import Argument, Call, Frame, Member, Value, Values
-from mplint.syntax.facts import Node
+from mplint.ir.facts import Node
 
 
 class Library(Protocol):

@@ -8,7 +8,7 @@ from pathlib import Path
 from mplint.flow.part import Part
 from mplint.flow.queries import query
 from mplint.flow.values import UNKNOWN, Class, External, Frame, ModuleValue, Value, Values, add, known
-from mplint.syntax.facts import Module, Node, Op
+from mplint.ir.facts import Module, Node, Op
 
 _BUILTINS = frozenset(dir(builtins)) | {"__file__"}
 _MAX_CHOICES = 12

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mplint.flow.solver import THOROUGH, Solver
+from mplint.ir.codebase import Codebase
+from mplint.ir.facts import Module, Node, Scope
 from mplint.map.summary import ANY, ATTRIBUTES, OUTLINE, Mark
-from mplint.syntax.codebase import Codebase
-from mplint.syntax.facts import Module, Node, Scope
 
 #: By effort, the other files that one search may look at: their bytes, and the size of the code in them that matches.
 MAX_BYTES = (100_000, 300_000, 1_200_000, 1_200_000)

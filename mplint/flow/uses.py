@@ -17,8 +17,8 @@ from mplint.flow.part import Part
 from mplint.flow.queries import query, searching_query
 from mplint.flow.search import CHANGED
 from mplint.flow.values import Call, Caller, Class, External, Instance, Member
+from mplint.ir.facts import Module, Node, Op, Scope
 from mplint.map.reading import MUTATORS
-from mplint.syntax.facts import Module, Node, Op, Scope
 
 if TYPE_CHECKING:
     from mplint.flow.engine import Flow

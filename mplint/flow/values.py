@@ -7,7 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from mplint.syntax.facts import Literal, Node, Scope
+from mplint.ir.facts import Literal, Node, Scope
 
 
 class Frame:

@@ -27,13 +27,13 @@ from mplint.flow.values import (
     Values,
     add,
 )
+from mplint.ir.facts import Node, Op
 from mplint.models.objects import Objects, locate_argument
 from mplint.models.paths import Use
 from mplint.models.patterns import is_absent
 from mplint.models.registry import Registry
 from mplint.models.schema import Boundary
 from mplint.models.tensors import Tensors
-from mplint.syntax.facts import Node, Op
 
 __all__ = ["ASSIGNMENTS", "Models", "is_absent"]
 

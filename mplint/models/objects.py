@@ -25,10 +25,10 @@ from mplint.flow.values import (
     add,
     through,
 )
+from mplint.ir.facts import Literal, Node, Op
 from mplint.models.patterns import matches
 from mplint.models.registry import Registry
 from mplint.models.schema import Names, ObjectModel
-from mplint.syntax.facts import Literal, Node, Op
 
 _PLAIN = ObjectModel(names=())
 

@@ -24,10 +24,10 @@ from mplint.flow.values import (
     add,
     through,
 )
+from mplint.ir.facts import Literal
 from mplint.models.objects import Objects, extra_arguments, find_argument, locate_argument
 from mplint.models.patterns import matches
 from mplint.models.schema import Boundary, Names, split_run
-from mplint.syntax.facts import Literal
 
 _STEP = re.compile(r"\.\.\.|\w+|\*|\[\]|\(\)")
 _MAX_WRAPPERS = 5

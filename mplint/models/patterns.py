@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 
 from mplint.flow.values import HIDDEN, MISSING, Constant, Container, External, Object, Term, Value
-from mplint.syntax.facts import Literal, Op
+from mplint.ir.facts import Literal, Op
 
 
 def is_absent(value: Value) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from mplint.base.settings import SettingsError, did_you_mean
-from mplint.syntax.facts import Literal
+from mplint.ir.facts import Literal
 
 Names = tuple[str, ...]
 

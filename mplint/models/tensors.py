@@ -24,9 +24,9 @@ from mplint.flow.values import (
     add,
     through,
 )
+from mplint.ir.facts import Node, Op
 from mplint.models.objects import Objects
 from mplint.models.paths import Use
-from mplint.syntax.facts import Node, Op
 
 #: Calling one of these on a name shows that it is an `nn.Module`.
 _MODULE_EVIDENCE = frozenset({"eval", "parameters", "state_dict", "load_state_dict", "zero_grad"})

@@ -10,8 +10,8 @@ from generated_programs import COSTLY, generate
 import mplint
 from mplint.base.catalogue import rules
 from mplint.driver.analysis import analyse, list_crossings
+from mplint.ir import workers
 from mplint.models.registry import Registry
-from mplint.syntax import workers
 from mplint.workspace.relevance import TRIGGERS, may_have_findings
 
 

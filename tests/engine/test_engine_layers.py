@@ -16,11 +16,11 @@ def test_wrong_imports_break_the_contracts(tmp_path):
     for folder in ("mplint", "checks"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("examples", "__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    (tmp_path / "mplint/flow/upwards.py").write_text("def f():\n    from ..crossings import worlds\n")
+    (tmp_path / "mplint/flow/upwards.py").write_text("def f():\n    from ..execution import worlds\n")
     (tmp_path / "checks/parsing.py").write_text("import libcst\n")
     run = subprocess.run(
         [sys.executable, "-c", LINT, "--no-cache"], cwd=tmp_path, capture_output=True, encoding="utf-8"
     )
     assert run.returncode == 1
-    assert "mplint.flow.upwards -> mplint.crossings.worlds" in run.stdout
+    assert "mplint.flow.upwards -> mplint.execution.worlds" in run.stdout
     assert "checks.parsing -> libcst" in run.stdout

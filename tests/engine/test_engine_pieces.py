@@ -8,10 +8,10 @@ from generated_programs import generate
 from test_engine_syntax import SYNTAX
 
 from mplint.driver.analysis import analyse
+from mplint.ir.facts import Module, Node, Op, Piece, Scope
+from mplint.ir.parse import lower
+from mplint.ir.pieces import Pieces
 from mplint.map.excerpts import Excerpt
-from mplint.syntax.facts import Module, Node, Op, Piece, Scope
-from mplint.syntax.parse import lower
-from mplint.syntax.pieces import Pieces
 
 PATH = Path("m.py")
 AWKWARD = {

@@ -9,9 +9,9 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 from mplint.base.catalogue import rules
 from mplint.driver.analysis import analyse
+from mplint.ir.limits import MAX_BRACKET_DEPTH, MAX_CHAIN, MAX_INDENT_DEPTH, UnreadableCodeError, check_depth
+from mplint.ir.positions import Positions
 from mplint.map.excerpts import Excerpt
-from mplint.syntax.limits import MAX_BRACKET_DEPTH, MAX_CHAIN, MAX_INDENT_DEPTH, UnreadableCodeError, check_depth
-from mplint.syntax.positions import Positions
 
 HEAD = "from multiprocessing import Pool\nstep = lambda x: x  # expect: MP102\n"
 SEND = "Pool().map(step, [1])"

@@ -403,7 +403,10 @@ CASES = [
             wrapped = torch.nn.parallel.DistributedDataParallel(plain)
             plain(x).backward()  # expect: MP603
         """,
-        quiet={"another of its functions": ("plain(x)", "torch.sum(x)")},
+        quiet={
+            "another of its functions": ("plain(x)", "torch.sum(x)"),
+            "and an empty pass arms": ("plain(x)", "plain.forward = abs\n    wrapped(x)\n    plain.loss(x)"),
+        },
     ),
 ]
 

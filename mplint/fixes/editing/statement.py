@@ -14,7 +14,7 @@ from libcst.metadata import CodeRange, PositionProvider
 from mplint.fixes.editing import layout
 from mplint.fixes.editing.rewrite import DeclinedError
 from mplint.fixes.editing.scopes import Names, children
-from mplint.syntax.limits import UnreadableCodeError, check_depth
+from mplint.ir.limits import UnreadableCodeError, check_depth
 
 NodeT = TypeVar("NodeT", bound=cst.CSTNode)
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")

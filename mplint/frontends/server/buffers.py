@@ -15,8 +15,8 @@ from pygls.workspace import Workspace
 
 from mplint.base.reading import MAX_FILE_BYTES, SourceError, decode_text, parse_python, read_bytes, unix_line_ends
 from mplint.base.writing import encode_python
-from mplint.syntax.limits import UnreadableCodeError
-from mplint.syntax.stack import with_deep_stack
+from mplint.ir.limits import UnreadableCodeError
+from mplint.ir.stack import with_deep_stack
 from mplint.workspace.documents import read_documents
 from mplint.workspace.notebook import MAX_NOTEBOOK_BYTES
 from mplint.workspace.roots import absolute
@@ -125,7 +125,7 @@ def _parses(buffer: Buffer) -> bool:
 def _is_python(text: str) -> bool:
     if parse_python(text):
         return True
-    from mplint.syntax.parse import parse
+    from mplint.ir.parse import parse
 
     with contextlib.suppress(UnreadableCodeError):
         parse(text)  # The syntax may be newer than this interpreter.

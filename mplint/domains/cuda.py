@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
-from mplint.crossings.parent_code import calls_before
 from mplint.crossings.program import Program
-from mplint.crossings.worlds import OLD_LINUX
+from mplint.domains.parent_code import calls_before
+from mplint.execution.conditions import Assumptions
+from mplint.execution.worlds import OLD_LINUX
 from mplint.flow.values import Constant, Frame, Hop, Member, Object, Tensor, Trail, Values
+from mplint.ir.facts import Literal, Node, Op
 from mplint.models.patterns import matches
-from mplint.syntax.facts import Literal, Node, Op
 
 #: By a trainer's parameter, the arguments that put it on the GPU.
 _GPU_CHOICES: dict[str, list[Literal]] = {"accelerator": ["gpu", "cuda", "auto"], "gpus": [1, "<several>"]}
@@ -96,7 +96,7 @@ def _is_cuda(program: Program, devices: Values, node: Node, given: Assumptions =
             if not isinstance(device, Object):
                 return True
             names = program.objects.argument(device, "type")
-            plain = {name: trail for name, trail in names.items() if not isinstance(name, Object)}
+            plain: Values = {name: trail for name, trail in names.items() if not isinstance(name, Object)}
             return _is_cuda(program, plain, node, given)
     return False
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from mplint.crossings.program import Program
 from mplint.crossings.sent import Sent
+from mplint.domains.autograd import Autograd
 from mplint.flow.values import Instance, Tensor
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import ATTRIBUTES
-from mplint.syntax.facts import Node, Op
 
 
 def fix_hints(program: Program, sent: Sent, tensor: Tensor, at: Node) -> dict[str, Any]:
@@ -17,7 +18,7 @@ def fix_hints(program: Program, sent: Sent, tensor: Tensor, at: Node) -> dict[st
     span = program.code.span(stored)
     values = program.flow.values(stored)
     return {
-        "backward": program.autograd.may_backpropagate(at) if is_store else False,
+        "backward": Autograd(program).may_backpropagate(at) if is_store else False,
         "is_tensor": bool(values) and all(isinstance(value, Tensor) and value.grad != "output" for value in values),
         "value": [span.start.row, span.start.column, span.end.row, span.end.column],
         "back_reference": _back_reference(program, sent),

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.worlds import MACOS, OLD_LINUX, WINDOWS
+from mplint.execution.conditions import Assumptions
+from mplint.execution.worlds import MACOS, OLD_LINUX, WINDOWS
 from mplint.flow.values import Constant, Term, Trail, Value
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 
 class WrittenCount(NamedTuple):

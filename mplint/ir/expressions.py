@@ -10,10 +10,10 @@ from typing import Any
 
 import libcst as cst
 
+from mplint.ir.builder import Builder
+from mplint.ir.facts import SCALAR, Literal, Node, Op, Piece, Range
+from mplint.ir.positions import Positions
 from mplint.map.reading import LONGEST_STRING
-from mplint.syntax.builder import Builder
-from mplint.syntax.facts import SCALAR, Literal, Node, Op, Piece, Range
-from mplint.syntax.positions import Positions
 
 _KEYWORD_CONSTANTS = {"None": None, "True": True, "False": False}
 _COMPARISONS = {

@@ -6,7 +6,7 @@ import ast
 import itertools
 
 from mplint.base.reading import parse_python
-from mplint.syntax.limits import UnreadableCodeError
+from mplint.ir.limits import UnreadableCodeError
 from mplint.workspace.source import Source
 
 _EXITS = ("sys.exit", "exit", "quit")
@@ -32,7 +32,7 @@ def runnable_text(source: Source) -> tuple[str, list[UnreadableCodeError]]:
 
 def _error_in(text: str) -> UnreadableCodeError | None:
     """None for a cell that is merely newer than this interpreter."""
-    from mplint.syntax.parse import parse
+    from mplint.ir.parse import parse
 
     try:
         parse(text)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.order import exclude_each_other
 from mplint.crossings.program import Program
-from mplint.crossings.running import Running
+from mplint.execution.running import Running
 from mplint.flow.classes import self_class
 from mplint.flow.values import Caller, Class, Frame
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 _PARENT_CALL_DEPTH = 3
 

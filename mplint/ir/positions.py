@@ -12,8 +12,8 @@ from typing import Any
 
 import libcst as cst
 
+from mplint.ir.facts import Range
 from mplint.map.excerpts import Excerpt
-from mplint.syntax.facts import Range
 
 # For each kind of node, its fields in source order. A quoted entry is a token of the node itself.
 _LAYOUTS = {

@@ -11,7 +11,7 @@ from mplint.flow.classes import is_on_self, self_class
 from mplint.flow.engine import Flow
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Class, Frame
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 MAX_FRAMES = 150
 _MAX_CALL_DEPTH = 8

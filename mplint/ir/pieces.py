@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
+from mplint.ir.encoding import decode, encode
+from mplint.ir.facts import Module, Op, Piece, Scope
+from mplint.ir.limits import UnreadableCodeError
 from mplint.map.excerpts import excerpt
 from mplint.map.summary import ANY, ATTRIBUTES, OUTLINE, STORES, Mark, Summary
-from mplint.syntax.encoding import decode, encode
-from mplint.syntax.facts import Module, Op, Piece, Scope
-from mplint.syntax.limits import UnreadableCodeError
 from mplint.workspace.footprint import Reading
 
 _SUMMARY = b"summary"
@@ -114,7 +114,7 @@ class Pieces:
         return True
 
     def _parse(self, piece: Piece, number: int) -> None:
-        from mplint.syntax.parse import lower, parse
+        from mplint.ir.parse import lower, parse
 
         left_out = {body.def_row for body in self.summary.bodies} if number == OUTLINE else ()
         try:

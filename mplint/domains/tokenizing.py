@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from mplint.crossings.crossing import Crossing
-from mplint.crossings.parent_code import calls_before
 from mplint.crossings.program import Program
+from mplint.domains.parent_code import calls_before
 from mplint.flow.values import Constant, Frame
+from mplint.ir.facts import Node, Op
 from mplint.map.summary import Mark
-from mplint.syntax.facts import Node, Op
 
 _VARIABLE = "TOKENIZERS_PARALLELISM"
 _OFF = ("", "0", "false", "f", "off", "no", "n")

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mplint.syntax.facts import Node, Op, Parameter, Piece, Range, Scope
+from mplint.ir.facts import Node, Op, Parameter, Piece, Range, Scope
 
 #: What each name, and each `a.b` that was just stored, holds at one point of a scope.
 Bindings = dict[str, Node]

@@ -11,8 +11,8 @@ from mplint.flow.classes import COMPUTED_NAME, setattr_name
 from mplint.flow.search import CHANGED
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Constant, Container, External, Frame, ModuleValue, Value, known
+from mplint.ir.facts import Module, Node, Op, Scope
 from mplint.map.reading import MUTATORS
-from mplint.syntax.facts import Module, Node, Op, Scope
 
 _DROPPED_BY_DEFAULT = ("debug", "info")
 _LOG_METHODS = (*_DROPPED_BY_DEFAULT, "warning", "error", "exception", "critical")

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.offers import is_public
 from mplint.crossings.program import Program
-from mplint.crossings.results import Raised
+from mplint.domains.results import Raised
 from mplint.flow.values import Class, Instance, Value
+from mplint.ir.facts import Op
 from mplint.map.summary import Mark
-from mplint.syntax.facts import Op
 
 _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from mplint.flow.classes import self_class
 from mplint.flow.engine import Flow
 from mplint.flow.values import Caller, Frame, Hop, Instance, Trail
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 #: A question with its answer: a test and its truth, or a function's open frame and the call that entered it.
 Decision: TypeAlias = tuple[object, bool | Node]

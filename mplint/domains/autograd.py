@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from mplint.flow.values import Caller, Class, Frame, Hop, Instance, Tensor, Trail, creation
-from mplint.syntax.facts import Node, Op, Scope
-
-if TYPE_CHECKING:
-    from mplint.crossings.program import Program
+from mplint.crossings.program import Program
+from mplint.execution.climbing import Climb, Rung, calls_into
+from mplint.flow.values import Call, Caller, Class, Frame, Hop, Instance, Tensor, Trail, creation
+from mplint.ir.facts import Node, Op, Scope
 
 _FREEZING_DEPTH = 2
 _MAX_CALLERS_DEPTH = 8
@@ -18,32 +15,37 @@ class Autograd:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._flow = program.flow
-        self._enabled: dict[Frame, bool] = {}
 
     def has_grad(self, tensor: Tensor, trail: Trail | None) -> bool:
         hops = list(trail.hops()) if trail else []
         if any(_is_detached_in_place(hop.node) for hop in hops):
             return False
         computed = [hop for hop in hops if hop.hop is Hop.COMPUTED]
-        return all(self._is_enabled(hop.node, hop.frame, 0) for hop in computed) and not self._is_frozen(tensor, hops)
+        return all(self._is_enabled(hop.node, hop.frame) for hop in computed) and not self._is_frozen(tensor, hops)
 
-    def _is_enabled(self, node: Node, frame: Frame, depth: int) -> bool:
+    def _is_enabled(self, node: Node, frame: Frame) -> bool:
+        """Whether grad is on along some way to the node. A framework turns it off for some of its hooks."""
+        hooks = self._program.names("no-grad-hooks")
+
+        def callers(step: Rung) -> list[Call]:
+            calls = calls_into(self._flow, step.frame)
+            return [call for call in calls if call.by is Caller.CODE or step.site.scope.name not in hooks]
+
+        def passes(step: Rung) -> bool:
+            is_hook = step.site.scope.name in hooks and not callers(step)
+            return not is_hook and not self._is_turned_off(step.site, step.frame)
+
+        return Climb(callers, passes, most_height=_MAX_CALLERS_DEPTH).reaches_top(node, frame)
+
+    def _is_turned_off(self, node: Node, frame: Frame) -> bool:
         scope = node.scope
-        if any(guard.op is Op.WITH and self._disables(guard.operand, frame) for guard in node.guards()):
-            return False
-        statements = [call for outer in (scope, scope.module.top) for call in outer.nodes(Op.CALL) if not call.users]
-        if any(call.callee.text == "set_grad_enabled" and self._disables(call, frame) for call in statements):
-            return False
-        if any(self._disables(call.callee, frame) for call in scope.decorators):
-            return False
-        if frame not in self._enabled:
-            self._enabled[frame] = False  # a cycle turns nothing on
-            calls = self._program.order.calls_into(frame) if depth < _MAX_CALLERS_DEPTH else []
-            is_entry = not calls
-            if scope.name in self._program.names("no-grad-hooks"):
-                is_entry, calls = False, [call for call in calls if call.by is Caller.CODE]
-            self._enabled[frame] = is_entry or any(self._is_enabled(call.site, call.frame, depth + 1) for call in calls)
-        return self._enabled[frame]
+        statements = (call for outer in (scope, scope.module.top) for call in outer.nodes(Op.CALL) if not call.users)
+        switches = [
+            *(guard.operand for guard in node.guards() if guard.op is Op.WITH),
+            *(call for call in statements if call.callee.text == "set_grad_enabled"),
+            *(call.callee for call in scope.decorators),
+        ]
+        return any(self._disables(switch, frame) for switch in switches)
 
     def _disables(self, manager: Node, frame: Frame, depth: int = 8) -> bool:
         """Anything that may turn grad off counts, such as `no_grad() if frozen else nullcontext()`."""

@@ -12,11 +12,11 @@ from collections.abc import Container
 
 import libcst as cst
 
+from mplint.ir.facts import Piece
+from mplint.ir.limits import UnreadableCodeError, check_depth
+from mplint.ir.positions import Positions
+from mplint.ir.statements import Lowering
 from mplint.map.excerpts import Excerpt
-from mplint.syntax.facts import Piece
-from mplint.syntax.limits import UnreadableCodeError, check_depth
-from mplint.syntax.positions import Positions
-from mplint.syntax.statements import Lowering
 
 _BETWEEN_STATEMENTS = (tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT)
 _PYTHON_2_ERRORS = ("Missing parentheses in call to", "leading zeros in decimal integer")

@@ -7,10 +7,10 @@ from typing import Any
 
 import libcst as cst
 
-from mplint.syntax.builder import NOWHERE, Bindings
-from mplint.syntax.expressions import ExpressionLowering
-from mplint.syntax.facts import METACLASS, Node, Op, Piece
-from mplint.syntax.positions import Positions
+from mplint.ir.builder import NOWHERE, Bindings
+from mplint.ir.expressions import ExpressionLowering
+from mplint.ir.facts import METACLASS, Node, Op, Piece
+from mplint.ir.positions import Positions
 
 _NEVER_RETURN = {"sys.exit", "exit", "quit", "os._exit", "pytest.skip", "self.skipTest"}
 

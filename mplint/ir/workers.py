@@ -16,10 +16,10 @@ import threading
 from collections import OrderedDict
 from pathlib import Path
 
-from mplint.syntax.pieces import Pieces
-from mplint.syntax.stack import with_deep_stack
+from mplint.ir.pieces import Pieces
+from mplint.ir.stack import with_deep_stack
 
-_START = "from mplint.syntax.workers import serve; serve()"
+_START = "from mplint.ir.workers import serve; serve()"
 #: Files go out in batches, as the thread that feeds a worker seldom gets the interpreter's lock.
 _BATCH_CHARACTERS = 15_000
 
@@ -93,7 +93,7 @@ class Workers:
 
 def serve() -> None:
     """For each line, a JSON list of sources, write one line with the facts of each, separated by tabs."""
-    importlib.import_module("mplint.syntax.parse")  # before saying that it is ready
+    importlib.import_module("mplint.ir.parse")  # before saying that it is ready
 
     def encode(text: str) -> bytes:
         pieces = Pieces(Path(), text, will_save=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.execution.conditions import Assumptions
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Class, Container, Frame, Instance, Tensor, Term
+from mplint.ir.facts import Node, Op, Scope
 from mplint.map.reading import MUTATORS
-from mplint.syntax.facts import Node, Op, Scope
 
 #: Fewer tasks than this stay well below the usual limit of 1024 open files.
 FEW_TASKS = 256

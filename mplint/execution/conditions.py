@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from mplint.crossings.decisions import Decided, Decisions, enters_elsewhere
-from mplint.crossings.worlds import FORK, FORKSERVER, NEW_LINUX, OLD_LINUX, World
+from mplint.execution.climbing import Climb, Rung
+from mplint.execution.decisions import Decided, Decisions, enters_elsewhere
+from mplint.execution.worlds import FORK, FORKSERVER, NEW_LINUX, OLD_LINUX, World
 from mplint.flow.engine import Flow
 from mplint.flow.values import (
     Bound,
@@ -35,12 +36,12 @@ from mplint.flow.values import (
     Value,
     Values,
 )
+from mplint.ir.facts import Node, Op
 from mplint.models.library import Models
-from mplint.syntax.facts import Node, Op
 
 _MAX_DEPTH = 6
 _MAX_OPTIONS = 12
-_MAX_CALLERS_DEPTH = 6
+_MAX_CALLERS_DEPTH = 7
 _PLATFORM_FACTS: dict[str, dict[str, object]] = {
     "sys.platform": {"linux": "linux", "macos": "darwin", "windows": "win32"},
     "os.name": {"linux": "posix", "macos": "posix", "windows": "nt"},
@@ -101,7 +102,7 @@ class Conditions:
         self._flow = flow
         self._models = models
         self._options: dict[tuple[Node, Frame, Assumptions], Options] = {}
-        self._reachable: dict[tuple[Frame, Assumptions], bool] = {}
+        self._reachable: dict[tuple[Node, Frame, Assumptions], bool] = {}
         self._depth = 0
         self.decisions = Decisions(flow)
 
@@ -134,22 +135,24 @@ class Conditions:
         shared = set(beside.guards()) if beside else set()
         return all(guard in shared or self._taken(guard, frame, given) for guard in node.guards())
 
-    def is_reachable(self, node: Node, frame: Frame, given: Assumptions, depth: int = 0) -> bool:
+    def is_reachable(self, node: Node, frame: Frame, given: Assumptions) -> bool:
         """Whether some way from an entry point to the node is open."""
-        if not self.allows(node, frame, given):
-            return False
-        scope = frame.scope
-        if not scope.is_function or depth > _MAX_CALLERS_DEPTH:
-            return True
-        if (frame, given) not in self._reachable:
-            self._reachable[frame, given] = False  # a cycle opens no new way
-            entered = [frame] if frame.call else self._flow.callers.of(scope)
+
+        def callers(step: Rung) -> list[Call]:
+            scope = step.frame.scope
+            entered = () if not scope.is_function else [step.frame] if step.frame.call else self._flow.callers.of(scope)
             calls = [each.call for each in entered if each.call and not enters_elsewhere(each, given.decided)]
-            self._reachable[frame, given] = self.allows(scope.definition, frame, given) and (
-                not calls
-                or any(c.by is Caller.USER or self.is_reachable(c.site, c.frame, given, depth + 1) for c in calls)
-            )
-        return self._reachable[frame, given]
+            return [] if any(call.by is Caller.USER for call in calls) else calls
+
+        def passes(step: Rung) -> bool:
+            places = [step.site, step.frame.scope.definition] if step.frame.scope.is_function else [step.site]
+            return all(self.allows(place, step.frame, given) for place in places)
+
+        if (node, frame, given) not in self._reachable:
+            climb = Climb(callers, passes, most_height=_MAX_CALLERS_DEPTH)
+            with self._flow.solver.thorough():
+                self._reachable[node, frame, given] = climb.reaches_top(node, frame)
+        return self._reachable[node, frame, given]
 
     def allows_trail(self, trail: Trail | None, given: Assumptions, read_at: Iterable[Node] = ()) -> bool:
         """Whether a value can come this way. A store after one of `read_at` does not replace it."""

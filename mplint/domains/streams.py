@@ -6,9 +6,9 @@ import sys
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.running import Running
+from mplint.execution.running import Running
 from mplint.flow.values import UNKNOWN, Caller, External, Frame, Hop, Instance, Member, Trail, Value
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 _RANDOM_WORDS = frozenset({"random", "rng", "shuffle", "permutation", "randperm"})
 _TELLS_WORKERS_APART = frozenset({"get_worker_info", "worker_id", "getpid", "current_process", "split_by_worker"})

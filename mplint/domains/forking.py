@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from mplint.crossings.conditions import Assumptions
 from mplint.crossings.program import Program
-from mplint.crossings.worlds import FORK, FORKSERVER, WINDOWS
+from mplint.execution.climbing import Climb, Rung, open_calls_into
+from mplint.execution.conditions import Assumptions
+from mplint.execution.worlds import FORK, FORKSERVER, WINDOWS
 from mplint.flow.classes import self_parameter
 from mplint.flow.values import Class, Constant, Frame, Values
-from mplint.syntax.facts import Node, Op, Scope
+from mplint.ir.facts import Node, Op, Scope
 
 _PLATFORM_WORD = re.compile(r"(?i)platform|posix|linux|unix|darwin|windows|win32|(?:^|_)(?:win|nt|mac|osx)(?:$|_)|fork")
 _UNIX_MODULES = ("fcntl", "pwd", "grp", "pty", "termios", "resource")
@@ -51,13 +53,15 @@ def is_reached_on_windows(program: Program, site: Node) -> bool:
     imports = site.module.top.nodes(Op.IMPORT)
     if any(node.text in _UNIX_MODULES and node.guard is None for node in imports):
         return False  # the whole module is plainly for Unix
-    return _is_untested(program, site, frame, set()) and program.conditions.is_reachable(
-        site, frame, Assumptions(WINDOWS)
+    climb = Climb(
+        lambda step: open_calls_into(program.flow, step), partial(_is_untested, program), most_height=_MAX_CALLERS_DEPTH
     )
+    return climb.reaches_top(site, frame) and program.conditions.is_reachable(site, frame, Assumptions(WINDOWS))
 
 
-def _is_untested(program: Program, site: Node, frame: Frame, seen: set[Scope]) -> bool:
-    """Whether some way here has no `try` and nothing that looks like a test of the platform."""
+def _is_untested(program: Program, step: Rung) -> bool:
+    """Whether the place has no `try` and nothing that looks like a test of the platform."""
+    site, frame = step.site, step.frame
     if any(_refuses_windows(program, function) for function in _run_before(program, site, frame)):
         return False
     for guard in site.guards():
@@ -65,14 +69,9 @@ def _is_untested(program: Program, site: Node, frame: Frame, seen: set[Scope]) -
             guard.op in (Op.WHEN, Op.UNLESS)
             and program.conditions.holds(guard.test, frame, Assumptions(WINDOWS)) is None
         )
-        if (guard.op is Op.TRY and len(seen) < 2) or (undecided and _looks_at_platform(guard, 5)):
+        if (guard.op is Op.TRY and step.height < 2) or (undecided and _looks_at_platform(guard, 5)):
             return False
-    if site.scope in seen or len(seen) > _MAX_CALLERS_DEPTH:
-        return site.scope not in seen
-    calls = program.order.calls_into(program.flow.frames.open(site.scope))
-    if not calls:
-        return not _is_skipped(program, site.scope)
-    return any(_is_untested(program, call.site, call.frame, seen | {site.scope}) for call in calls)
+    return not _is_skipped(program, site.scope) or bool(open_calls_into(program.flow, step))
 
 
 def _run_before(program: Program, site: Node, frame: Frame) -> Iterator[Scope]:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.running import Running
 from mplint.crossings.sent import is_write
 from mplint.crossings.traces import Note
+from mplint.execution.running import Running
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.classes import stored_name, stored_on, stores_named
 from mplint.flow.frames import may_be_same
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Frame, Instance, Object, Trail, Value, Values
-from mplint.syntax.facts import Node, Op
+from mplint.ir.facts import Node, Op
 
 _HOOKED = ("write", "stdout", "stderr")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from mplint.syntax.facts import Node, Op, Parameter, Piece, Scope
+from mplint.ir.facts import Node, Op, Parameter, Piece, Scope
 
 _OPS = {op.value: op for op in Op}
 

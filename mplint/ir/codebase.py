@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Protocol
 
 from mplint.base.finding import Span
 from mplint.base.reading import SourceError
+from mplint.ir.cells import runnable_text
+from mplint.ir.facts import Module, Node
+from mplint.ir.limits import UnreadableCodeError
+from mplint.ir.pieces import Pieces
 from mplint.map.digests import digest
 from mplint.map.places import Map
 from mplint.map.summary import Mark, Summary
-from mplint.syntax.cells import runnable_text
-from mplint.syntax.facts import Module, Node
-from mplint.syntax.limits import UnreadableCodeError
-from mplint.syntax.pieces import Pieces
 from mplint.workspace.index import WordIndex
 from mplint.workspace.lexing import without_prose
 from mplint.workspace.modules import Modules
@@ -23,7 +23,7 @@ from mplint.workspace.source import Source
 from mplint.workspace.tree import Project
 
 if TYPE_CHECKING:
-    from mplint.syntax.workers import Workers
+    from mplint.ir.workers import Workers
 
 #: Source still to lower, in characters, that repays starting another process.
 _WORTH_A_WORKER = 100_000
@@ -118,7 +118,7 @@ class Codebase:
         }
         self._expected.update((path, len(text)) for path, text in texts.items())
         if self._workers is None and (size := sum(self._expected.values())) > _WORTH_A_WORKER:
-            from mplint.syntax.workers import Workers
+            from mplint.ir.workers import Workers
 
             self._workers = Workers(min(self._jobs - 1, size // _WORTH_A_WORKER, _MOST_WORKERS))
             texts = {path: self._unlowered(path) for path in self._expected if path not in self._pieces}

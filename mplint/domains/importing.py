@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
-from mplint.crossings.worlds import REIMPORTING, Setting, under
+from mplint.execution.climbing import Climb, Rung, open_calls_into
+from mplint.execution.worlds import REIMPORTING, Setting, under
 from mplint.flow.values import Bound, Caller, Class, Function, Instance
-from mplint.syntax.facts import Module, Node, Op, Scope
+from mplint.ir.facts import Module, Node, Op, Scope
 
-_MAX_CHAINS = 20_000
+_MAX_FUNCTIONS = 10_000
 _CHAINS_PER_CALL = 3
-
-#: A call, and the rest of the way down to the place that starts the processes.
-_Link = tuple[Node, "_Link | None"]
 
 
 class ImportStart(NamedTuple):
@@ -41,30 +39,15 @@ def starts_at_import(program: Program) -> list[ImportStart]:
 
 
 def _chains(program: Program, start: Node) -> Iterator[tuple[Node, ...]]:
-    order = program.order
-    links: list[_Link] = [(start, None)]
-    visits: Counter[Node] = Counter()
-    for link in links:
-        site = link[0]
-        if order.under_main_guard(site) or program.asks_for_own_process(site):
-            continue
-        if site.scope.kind == "module":
-            yield from [tuple(_unlinked(link))] if program.is_imported_by_workers(site.module) else []
-        elif len(links) < _MAX_CHAINS:
-            for call in order.calls_into(program.flow.frames.open(site.scope)):
-                visits[call.site] += 1
-                if (
-                    call.by is not Caller.WORKER
-                    and visits[call.site] <= _CHAINS_PER_CALL
-                    and _is_run(program, site, call.site)
-                ):
-                    links.append((call.site, link))
+    def passes(step: Rung) -> bool:
+        if step.by is Caller.WORKER or (step.below and not _is_run(program, step.below.site, step.site)):
+            return False
+        return not (program.order.under_main_guard(step.site) or program.asks_for_own_process(step.site))
 
-
-def _unlinked(link: _Link | None) -> Iterator[Node]:
-    while link is not None:
-        site, link = link
-        yield site
+    climb = Climb(partial(open_calls_into, program.flow), passes, _CHAINS_PER_CALL, _MAX_FUNCTIONS, _MAX_FUNCTIONS)
+    for step in climb.rungs(start, program.flow.frames.open(start.scope)):
+        if step.site.scope.kind == "module" and program.is_imported_by_workers(step.site.module):
+            yield step.way
 
 
 def _is_run(program: Program, inner: Node, call: Node) -> bool:
