@@ -165,9 +165,11 @@ class Crossing:
             is_default = not self.is_given(collate)
             runs = tuple(run for run in runs if ("__getitem__" in run if is_default else run.startswith(collate)))
         values: Values = {}
+        flow = self.program.flow
         for functions, call in self.use.callbacks(runs[-1:] if self.boundary.results else runs, Caller.WORKER):
-            for frame in self.program.flow.calls.frames_of(functions, call):
-                add(values, self.program.flow.calls.returned(frame) if frame.scope.name != "__init__" else {})
+            for frame in flow.calls.frames_of(functions, call):
+                with flow.solver.glancing() if collate else flow.solver.thorough():
+                    add(values, flow.calls.returned(frame) if frame.scope.name != "__init__" else {})
         return [Payload("batch" if collate else "result", values, always=True, returned=True)]
 
     @functools.cached_property

@@ -51,7 +51,7 @@ class Discovery:
 
     def prefetch(self) -> None:
         references = self._program.references
-        self._flow.code.expect(path for name in self._names() for path in references.files(name))
+        self._flow.code.expect((path for name in self._names() for path in references.files(name)), lowered=True)
 
     def _names(self) -> list[str]:
         """Everything whose call is a boundary, or makes an object that has one as a method."""

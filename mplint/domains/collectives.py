@@ -28,6 +28,7 @@ _MODULES = {
     "accelerate": ("accelerate",),
     "horovod": ("horovod",),
 }
+_SIGNS_OF_IMPORT = ("torch.{}", ".{} import", "import {}", "from {}", ", {} as ", "    {} as ")
 _SAME_AS = {"wait_for_everyone": "barrier", "monitored_barrier": "barrier"}
 
 
@@ -82,7 +83,8 @@ def _calls_of(program: Program, name: str) -> Iterator[Node]:
     if program.code.modules.is_own_package(package):
         return
     paths = [path for path in index.files(word) if any(index.mentions(path, each) for each in _MODULES[package])]
-    paths = program.code.map.likely(paths, word, Mark.CALL)
+    signs = [sign.format(each) for each in _MODULES[package] for sign in _SIGNS_OF_IMPORT]
+    paths = index.containing(program.code.map.likely(paths, word, Mark.CALL), *signs)
     paths = program.code.map.select(paths, lambda path: _imports_any(program, path, package))
     for module in program.code.having(paths, word, Mark.CALL, Mark.METHOD_CALL):
         reads = [*module.named(word, Op.ATTR), *module.named(word, Op.NAME)]

@@ -57,7 +57,9 @@ def shared_uses(
 def _project_has(program: Program, tag: str) -> bool:
     names = (name for model in program.models.registry.objects if tag in model.tags for name in model.names)
     if tag == "archive":  # `load` is in every project
-        return bool(program.references.files("numpy.load"))
+        index = program.code.index
+        paths = [path for path in index.files("load") if index.mentions(path, "numpy")]
+        return bool(index.containing(paths, "np.load", "numpy.load", "from numpy import"))
     return any(program.code.index.files(name.rpartition(".")[2]) for name in names)
 
 

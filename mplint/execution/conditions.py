@@ -103,13 +103,20 @@ class Conditions:
         self._models = models
         self._options: dict[tuple[Node, Frame, Assumptions], Options] = {}
         self._reachable: dict[tuple[Node, Frame, Assumptions], bool] = {}
+        self._truths: dict[tuple[Node, Frame, Assumptions], bool | None] = {}
         self._depth = 0
         self.decisions = Decisions(flow)
 
     def holds(self, test: Node, frame: Frame, given: Assumptions) -> bool | None:
+        if (key := (test, frame, given)) in self._truths:
+            return self._truths[key]
         truths = {None if option is Vague.ANYTHING else bool(option) for option in self.options(test, frame, given)}
         truth = truths.pop() if len(truths) == 1 else None
-        return self._settled(test, frame, given) if truth is None and given.decided else truth
+        if truth is None and given.decided:
+            truth = self._settled(test, frame, given)
+        if self._depth == 0:
+            self._truths[key] = truth
+        return truth
 
     def _settled(self, test: Node, frame: Frame, given: Assumptions) -> bool | None:
         """What follows from the branches that the path has taken elsewhere."""

@@ -20,6 +20,8 @@ _MAX_DEPTH = 8
 class Decisions:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
+        self._resolved: dict[tuple[Node, Frame, int], tuple[Node, Frame]] = {}
+        self._questions: dict[tuple[Node, Frame, int], tuple[object, bool]] = {}
 
     def on_way_to(self, node: Node, frame: Frame) -> Iterator[Decision]:
         """What the branches around the node, and around the known calls that lead to it, have decided."""
@@ -46,12 +48,14 @@ class Decisions:
 
     def resolved(self, node: Node, frame: Frame) -> tuple[Node, Frame]:
         """The expression that this one merely passes on."""
-        for _ in range(2 * _MAX_DEPTH):
-            frame = self._flow.frames.of(node.scope, frame)
-            if (source := self._source(node, frame)) is None:
-                break
-            node, frame = source
-        return node, self._flow.frames.of(node.scope, frame)
+        if (key := (node, frame, self._flow.solver.effort)) not in self._resolved:
+            for _ in range(2 * _MAX_DEPTH):
+                frame = self._flow.frames.of(node.scope, frame)
+                if (source := self._source(node, frame)) is None:
+                    break
+                node, frame = source
+            self._resolved[key] = node, self._flow.frames.of(node.scope, frame)
+        return self._resolved[key]
 
     def _around(self, node: Node, frame: Frame) -> Iterator[Decision]:
         for guard in node.guards():
@@ -69,7 +73,12 @@ class Decisions:
             yield question, truth != is_negated
 
     def _question(self, test: Node, frame: Frame) -> tuple[object, bool]:
-        test, frame = self.resolved(test, frame)
+        """What the test asks, and whether it negates the answer."""
+        if (key := (test, frame, self._flow.solver.effort)) not in self._questions:
+            self._questions[key] = self._worded(*self.resolved(test, frame))
+        return self._questions[key]
+
+    def _worded(self, test: Node, frame: Frame) -> tuple[object, bool]:
         # A constructor runs once for an object, so there a test is at least the same as itself.
         itself = (test,) if test.scope.name == "__init__" and not test.loops() else None
         if test.op is not Op.COMPARE:

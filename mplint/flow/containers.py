@@ -74,7 +74,9 @@ class Containers(Part):
 
     def lookup(self, owner: Container, key: Node, frame: Frame) -> Values:
         found: Values = {}
-        for constant in self.flow.constants(key, frame) or [...]:
+        # A computed position is hardly ever a constant, and tracing it means finding every caller.
+        is_position = owner.kind not in MAPPINGS and key.op is not Op.CONST and not _is_named_constant(key, frame)
+        for constant in [...] if is_position else self.flow.constants(key, frame) or [...]:
             add(found, self.item(owner, constant))
         if owner.kind == "defaultdict" and owner.call.arguments:
             factory = self.flow.given(owner.call.arguments[0])
@@ -360,6 +362,13 @@ def _has_unknown_key(entry: Node) -> bool:
     if entry.op is Op.SET_ITEM or (entry.op is Op.CALL and entry.callee.text == "setdefault" and not entry.users):
         return entry.key.op is not Op.CONST
     return any(user.op is Op.DISPLAY and user.text == "dict" and user.value for user in entry.users)
+
+
+def _is_named_constant(key: Node, frame: Frame) -> bool:
+    """Whether the name may be one: a global, a local that is bound to a literal, or an argument of a known call."""
+    if key.op is not Op.NAME:
+        return False
+    return all(bool(frame.call) if part.op is Op.PARAM else part.assigned.op is Op.CONST for part in key.parts)
 
 
 def _counts_from_end(key: Key) -> bool:

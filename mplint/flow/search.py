@@ -55,14 +55,14 @@ class _Candidates:
             if only_hazards:
                 sizes = {path: code.index.rough_size(path) for path in code.index.containing(paths, "lambda")}
                 paths = _within(sizes, MAX_BYTES[THOROUGH] // 4)
-            self._matches[only_hazards] = {path: self._match(path) for path in code.map.select(paths, self._pieces)}
+            self._matches[only_hazards] = {path: self._match(path) for path in code.map.select(paths, self.pieces)}
         return self._matches[only_hazards]
 
-    def _pieces(self, path: Path) -> list[int]:
+    def pieces(self, path: Path) -> list[int]:
         return self._code.map.pieces(path, self._word, *self._marks[path])
 
     def _match(self, path: Path) -> _Match:
-        places, pieces = self._code.map, self._pieces(path)
+        places, pieces = self._code.map, self.pieces(path)
         return _Match(places.size(path, pieces), not set(pieces).isdisjoint(places.pieces(path, ANY, Mark.LOCAL)))
 
     def in_order(self, first: list[Path], others: list[Path]) -> list[Path]:
@@ -77,6 +77,7 @@ class Search:
         self._solver = solver
         self._candidates: dict[tuple[object, ...], _Candidates] = {}
         self._exporters: dict[Path, list[Path]] = {}
+        self._defining: dict[str, frozenset[Path]] = {}
         #: Where a search had to leave files out, and what it was looking for.
         self.cut_short: dict[Node, str] = {}
 
@@ -129,13 +130,22 @@ class Search:
         """Whether importing from this file can give the name, without lowering it."""
         index, is_package = self._index, module.name == "__init__.py"
         # A name that the project defines nowhere can only have been imported from a library.
-        is_strict = by_star and not is_package and index.defines(name)
-        if index.mentions(module, name) and (not is_strict or OUTLINE in self._map.pieces(module, name, *_DEFINED)):
+        is_strict = by_star and index.defines(name)
+        sources = self._definers(name) if is_strict else index.file_set(name)
+        if index.mentions(module, name) and (is_package or not is_strict):
             return True
-        if not index.containing([module], "import *", "import*") or not self._map.pieces(module, "*", Mark.IMPORT):
-            return False
+        if module in sources and OUTLINE in self._map.pieces(module, name, *_DEFINED):
+            return True
         folder = f"{module.parent}{os.sep}"
-        return not is_package or any(str(path).startswith(folder) for path in index.files(name))
+        if is_package and not any(str(path).startswith(folder) for path in sources):
+            return False
+        return bool(index.containing([module], "import *", "import*") and self._map.pieces(module, "*", Mark.IMPORT))
+
+    def _definers(self, name: str) -> frozenset[Path]:
+        if name not in self._defining:
+            signs = (sign.format(name) for sign in ("def {}", "class {}", "{} =", "{}=", "{}:", "as {}"))
+            self._defining[name] = frozenset(self._index.containing(self._index.files(name), *signs))
+        return self._defining[name]
 
     def _exporting(self, path: Path) -> list[Path]:
         """The module, and those that pass its names on with a star import."""
@@ -171,7 +181,7 @@ class Search:
                 self.cut_short.setdefault(at, f"{what}: only {len({*hazardous, *others})} other files were read")
         for path in (*hazardous, *others):
             solver.charge(path, sizes[path] // _SIZE_OF_A_FRAME)
-        return iter(list(self._code.each(candidates.in_order(hazardous, others))))
+        return iter(list(self._code.each(candidates.in_order(hazardous, others), candidates.pieces)))
 
 
 def _within(sizes: dict[Path, int], allowance: int) -> list[Path]:

@@ -74,7 +74,7 @@ class Uses(Part):
         return [user for holder, user in self.of(origin) if user.op is Op.ATTR and user.text == name]
 
     def stores_on(self, made: Call) -> dict[Node, None]:
-        return self._stores_on(made.site, _via(made))
+        return {} if made.by is Caller.USER and made.site.op is Op.CLASS else self._stores_on(made.site, _via(made))
 
     def mutations_of(self, made: Call) -> dict[Node, None]:
         return self._mutations_of(made.site, _via(made))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from mplint.base.finding import Span
 from mplint.base.reading import SourceError
@@ -13,17 +13,15 @@ from mplint.ir.cells import runnable_text
 from mplint.ir.facts import Module, Node
 from mplint.ir.limits import UnreadableCodeError
 from mplint.ir.pieces import Pieces
+from mplint.ir.workers import Job, Workers
 from mplint.map.digests import digest
 from mplint.map.places import Map
-from mplint.map.summary import Mark, Summary
+from mplint.map.summary import OUTLINE, Mark, Summary
 from mplint.workspace.index import WordIndex
 from mplint.workspace.lexing import without_prose
 from mplint.workspace.modules import Modules
 from mplint.workspace.source import Source
 from mplint.workspace.tree import Project
-
-if TYPE_CHECKING:
-    from mplint.ir.workers import Workers
 
 #: Source still to lower, in characters, that repays starting another process.
 _WORTH_A_WORKER = 100_000
@@ -54,8 +52,9 @@ class Codebase:
         self.latest: Path | None = None
         self._jobs, self._store, self._progress = jobs, store, progress
         self._loaded: dict[Path, Module | None] = {}
-        self._stored: dict[Path, bytes | None] = {}
-        self._expected: dict[Path, int] = {}
+        self._summaries: dict[Path, Summary] = {}
+        self._unreadable: dict[Path, str] = {}
+        self._offered = 0
         self._workers: Workers | None = None
 
     def lower_all(self) -> None:
@@ -85,46 +84,46 @@ class Codebase:
         if path not in self._loaded:
             if self._progress:
                 self._progress(f"analysing, {len(self._loaded)} files read")
-            self._loaded[path] = self._open(path).module
+            self._loaded[path] = self._with_help(path).module
             if path in self._errors:
                 self._loaded[path] = None
             self.broken_cells.update((self._place(path, e), e.cause) for e in self._cell_errors.get(path, ()))
         return self._loaded[path]
 
     def summary(self, path: Path) -> Summary:
-        return self._open(path).summary
+        if path not in self._summaries:
+            is_missing = self._held(path).lacks([])
+            self._summaries[path] = (self._with_help(path) if is_missing else self._open(path)).summary
+        return self._summaries[path]
 
-    def each(self, paths: Iterable[Path]) -> Iterator[Module]:
-        """These modules, in order, lowered side by side."""
+    def each(self, paths: Iterable[Path], bodies: Callable[[Path], list[int]] | None = None) -> Iterator[Module]:
+        """These modules, in order, lowered side by side with the bodies that will be needed."""
         paths = list(paths)
-        missing = [path for path in paths if path not in self._pieces]
-        if len(missing) > 1:
-            # The workers start from the far end, so that they and this process meet in the middle.
-            self.expect(missing[1:], urgent=True)
+        if self._jobs > 1:
+            missing = [path for path in paths if path not in self._loaded]
+            self._offer({path: [OUTLINE, *(bodies(path) if bodies else ())] for path in missing[1:]})
         return filter(None, map(self.module, paths))
 
     def having(self, paths: Iterable[Path], word: str, *marks: Mark) -> Iterator[Module]:
         """Those of these modules that have the word with one of the marks."""
-        return self.each(self.map.among(paths, word, *marks))
+        return self.each(self.map.among(paths, word, *marks), lambda path: self.map.pieces(path, word, *marks))
 
-    def expect(self, paths: Iterable[Path], *, urgent: bool = False) -> None:
-        """Let idle workers start on files that will be needed. It never changes an answer."""
-        if self._jobs < 2:
-            return
-        texts = {
-            path: text
-            for path in paths
-            if path not in self._pieces and (urgent or path not in self._expected) and (text := self._unlowered(path))
+    def expect(self, paths: Iterable[Path], *, lowered: bool = False) -> None:
+        """Let idle workers summarise files that will be needed. It never changes an answer."""
+        if self._jobs > 1:
+            self._offer({path: [OUTLINE] if lowered else [] for path in paths})
+
+    def _offer(self, wanted: dict[Path, list[int]]) -> None:
+        jobs = {
+            p: Job(self._texts[p], numbers)
+            for p, numbers in wanted.items()
+            if self._held(p).lacks(numbers) and p in self._texts
         }
-        self._expected.update((path, len(text)) for path, text in texts.items())
-        if self._workers is None and (size := sum(self._expected.values())) > _WORTH_A_WORKER:
-            from mplint.ir.workers import Workers
-
-            self._workers = Workers(min(self._jobs - 1, size // _WORTH_A_WORKER, _MOST_WORKERS))
-            texts = {path: self._unlowered(path) for path in self._expected if path not in self._pieces}
-        for path, text in texts.items() if self._workers else ():
-            assert self._workers
-            self._workers.submit(path, text, urgent=urgent)
+        self._offered += sum(len(job.text) for job in jobs.values())
+        if self._workers is None and self._offered > _WORTH_A_WORKER:
+            self._workers = Workers(min(self._jobs - 1, self._offered // _WORTH_A_WORKER, _MOST_WORKERS))
+        if self._workers:
+            self._workers.submit(jobs)
 
     def close(self) -> None:
         if self._workers:
@@ -154,33 +153,31 @@ class Codebase:
             self._texts[path], self._cell_errors[path] = runnable_text(self.project.unrecorded_source(path))
         return self._texts[path]
 
-    def _unlowered(self, path: Path) -> str:
-        try:
-            text = self._text(path)
-        except SourceError:
-            return ""
-        return "" if self._cached(path, text) else text
-
-    def _cached(self, path: Path, text: str) -> bytes | None:
-        if path not in self._stored:
-            self._stored[path] = self._store.get(_key(text)) if self._store else None
-        return self._stored[path]
-
-    def _open(self, path: Path) -> Pieces:
+    def _held(self, path: Path) -> Pieces:
+        """What there is of the file, with no trace in the footprint."""
         if path not in self._pieces:
-            self.latest = path
             try:
                 text = self._text(path)
             except SourceError as error:
-                text, self._errors[path] = "", (None, error.cause)
-                self.index.footprint.opened.add(path)
-            cached = self._cached(path, text)
-            from_worker = None if cached or not self._workers else self._workers.take(path)
-            del self._stored[path]
-            saved, reading = cached or from_worker or b"", self.index.footprint.summarised(path)
-            self._pieces[path] = Pieces(path, text, saved, reading, will_save=self._store is not None and bool(text))
-            self._pieces[path].has_grown |= bool(from_worker)
+                text, self._unreadable[path] = "", error.cause
+            saved = self._store.get(_key(text)) if self._store else None
+            self._pieces[path] = Pieces(path, text, saved or b"", will_save=self._store is not None and bool(text))
         return self._pieces[path]
+
+    def _open(self, path: Path) -> Pieces:
+        pieces, self.latest = self._held(path), path
+        pieces.reading = self.index.footprint.summarised(path)
+        if path in self._unreadable:
+            self._errors[path] = None, self._unreadable[path]
+            self.index.footprint.opened.add(path)
+        return pieces
+
+    def _with_help(self, path: Path) -> Pieces:
+        pieces = self._open(path)
+        if self._workers and (made := self._workers.take(path)):
+            pieces.adopt(made)
+            pieces.has_grown = True
+        return pieces
 
     def _note_error(self, path: Path, error: UnreadableCodeError) -> None:
         self._errors[path] = self._place(path, error), error.cause

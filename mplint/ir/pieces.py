@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from pathlib import Path
 
 from mplint.ir.encoding import decode, encode
@@ -27,13 +28,13 @@ _MARKS = {
 
 
 class Pieces:
-    def __init__(
-        self, path: Path, text: str, saved: bytes = b"", reading: Reading | None = None, *, will_save: bool = False
-    ) -> None:
+    def __init__(self, path: Path, text: str, saved: bytes = b"", *, will_save: bool = False) -> None:
         self._path, self._text = path, text
-        self._reading = reading or Reading()
+        #: Where it notes what is taken from it.
+        self.reading = Reading()
         self._will_save = will_save
-        self._encoded = dict(line.split(b" ", 1) for line in saved.splitlines())
+        self._encoded: dict[bytes, bytes] = {}
+        self.adopt(saved)
         #: By number, the functions whose bodies are still to be lowered.
         self._waiting: dict[int, Scope] = {}
         self._numbers: dict[Scope, int] = {}
@@ -61,7 +62,7 @@ class Pieces:
         numbers = {body.def_row: number for number, body in enumerate(self.summary.bodies, 1)}
         self._waiting = {numbers[scope.body_row]: scope for scope in piece.scopes if scope.body_row}
         self._numbers = {scope: number for number, scope in self._waiting.items()}
-        self._reading.words.add(ANY)
+        self.reading.words.add(ANY)
         for number in self.summary.pieces_with(ANY, Mark.LOCAL):
             if number in self._waiting:
                 self._waiting[number].makes_local = True
@@ -75,13 +76,29 @@ class Pieces:
         """All that has been made, in this run and earlier ones."""
         return b"\n".join(map(b" ".join, self._encoded.items()))
 
+    def adopt(self, saved: bytes) -> None:
+        """Take in what another run or process has made."""
+        self._encoded.update((key, data) for key, _, data in (line.partition(b" ") for line in saved.splitlines()))
+
+    def lacks(self, numbers: Iterable[int]) -> bool:
+        """Whether the summary or one of these pieces is still to be made. An outline in use is past helping."""
+        if "module" in vars(self):
+            return False
+        has_summary = _SUMMARY in self._encoded or "summary" in vars(self)
+        return not has_summary or any(b"%d" % number not in self._encoded for number in numbers)
+
+    def prepare(self, numbers: list[int]) -> None:
+        if self.summary.is_parsed and numbers and self.module:
+            for number in filter(self._waiting.__contains__, numbers):
+                self.lower(self._waiting[number])
+
     def lower(self, function: Scope) -> None:
         number, function.body_row = self._numbers[function], 0
         del self._waiting[number]
         self._fill(Piece(function.module, function), number)
 
     def lower_with(self, word: str, op: Op, beside: str = "") -> None:
-        self._reading.words.update((word, beside))
+        self.reading.words.update((word, beside))
         numbers = self.summary.pieces_with(word, *_MARKS[op]) if self._waiting else []
         if numbers and beside:
             numbers = [number for number in self.summary.pieces_with(beside) if number in numbers]
@@ -98,7 +115,7 @@ class Pieces:
             self.lower(function)
 
     def _fill(self, piece: Piece, number: int) -> bool:
-        self._reading.pieces.add(number)
+        self.reading.pieces.add(number)
         key = b"%d" % number
         if key in self._encoded:
             decode(self._encoded[key], piece)

@@ -15,19 +15,26 @@ import sys
 import threading
 from collections import OrderedDict
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from mplint.ir.pieces import Pieces
 from mplint.ir.stack import with_deep_stack
 
 _START = "from mplint.ir.workers import serve; serve()"
 #: Files go out in batches, as the thread that feeds a worker seldom gets the interpreter's lock.
-_BATCH_CHARACTERS = 15_000
+_BATCH_CHARACTERS = 400_000
+
+
+class Job(NamedTuple):
+    text: str
+    #: The numbers of the pieces to lower, once the file is summarised.
+    pieces: list[int]
 
 
 class Workers:
     def __init__(self, count: int) -> None:
         self._changed = threading.Condition()
-        self._waiting: OrderedDict[Path, str] = OrderedDict()
+        self._waiting: OrderedDict[Path, Job] = OrderedDict()
         self._running: set[Path] = set()
         self._done: dict[Path, bytes] = {}
         self._closed = False
@@ -41,12 +48,14 @@ class Workers:
                 self._processes.append(process)
                 threading.Thread(target=self._feed, args=(process,), daemon=True).start()
 
-    def submit(self, path: Path, text: str, *, urgent: bool) -> None:
+    def submit(self, jobs: dict[Path, Job]) -> None:
+        """They are begun from the last, so that the workers and their caller meet in the middle."""
         with self._changed:
-            if path not in self._running and path not in self._done:
-                self._waiting[path] = text
-                self._waiting.move_to_end(path, last=not urgent)
-                self._changed.notify()
+            for path, job in jobs.items():
+                if path not in self._running and path not in self._done:
+                    self._waiting[path] = job
+                    self._waiting.move_to_end(path, last=False)
+            self._changed.notify_all()
 
     def take(self, path: Path) -> bytes | None:
         """The encoded facts. None if no worker began the file, or it failed there: the caller lowers it then."""
@@ -81,23 +90,28 @@ class Workers:
                         self._running.difference_update(batch)
                         self._changed.notify_all()
 
-    def _next_batch(self) -> dict[Path, str]:
-        batch: dict[Path, str] = {}
+    def _next_batch(self) -> dict[Path, Job]:
+        batch: dict[Path, Job] = {}
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
-            while self._waiting and not self._closed and sum(map(len, batch.values())) < _BATCH_CHARACTERS:
+            share = sum(len(job.text) for job in self._waiting.values()) // (len(self._processes) + 2)
+            room = min(share + 1, _BATCH_CHARACTERS)
+            while self._waiting and not self._closed and room > 0:
                 path, batch[path] = self._waiting.popitem(last=False)
+                room -= len(batch[path].text)
             self._running.update(batch)
         return batch
 
 
 def serve() -> None:
-    """For each line, a JSON list of sources, write one line with the facts of each, separated by tabs."""
+    """For each line, a JSON list of jobs, write one line with the facts of each, separated by tabs."""
     importlib.import_module("mplint.ir.parse")  # before saying that it is ready
 
-    def encode(text: str) -> bytes:
+    def encode(job: list[Any]) -> bytes:
+        text, numbers = job
         pieces = Pieces(Path(), text, will_save=True)
-        return pieces.saved().replace(b"\n", b"\0") if pieces.module else b""
+        pieces.prepare(numbers)
+        return pieces.saved().replace(b"\n", b"\0")
 
     def loop() -> None:
         sys.stdout.buffer.write(b"\n")

@@ -33,7 +33,7 @@ _PASSING = {Mark.IMPORT, Mark.TEXT}
 class Summaries(Protocol):
     def summary(self, path: Path) -> Summary: ...
 
-    def expect(self, paths: Iterable[Path], *, urgent: bool = False) -> None: ...
+    def expect(self, paths: Iterable[Path]) -> None: ...
 
 
 class Map:
@@ -52,7 +52,7 @@ class Map:
 
     def select(self, paths: list[Path], test: Callable[[Path], object]) -> list[Path]:
         """Those that pass a test of their summary."""
-        self._summaries.expect(paths[1:], urgent=True)
+        self._summaries.expect(paths[1:])
         return [path for path in paths if test(path)]
 
     def likely(self, paths: Iterable[Path], word: str, *marks: Mark) -> list[Path]:

@@ -64,7 +64,14 @@ def function_of(node: ast.AST) -> ast.AST:
 
 def variable_of(node: ast.AST, name: str) -> Variable:
     """What `name` means where `node` stands. Builtins belong to the module."""
-    file, scope, is_innermost = file_of(node), scope_of(node), True
+    known: dict[str, Variable] = vars(scope_of(node)).setdefault("variables", {})
+    if name not in known:
+        known[name] = _looked_up(file_of(node), scope_of(node), name)
+    return known[name]
+
+
+def _looked_up(file: File, scope: ast.AST, name: str) -> Variable:
+    is_innermost = True
     while not isinstance(scope, ast.Module):
         if is_innermost or not isinstance(scope, ast.ClassDef):
             declared = file.declared.get((scope, name))
