@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from mplint.execution.climbing import calls_into
 from mplint.execution.conditions import Assumptions, Vague
 from mplint.execution.decisions import Decided
 from mplint.execution.worlds import FORK, FRESH, REIMPORTING, SPAWN, UNKNOWN_METHOD, WINDOWS, Setting, World, under
@@ -259,7 +260,9 @@ class Crossing:
 
     def has_several_workers(self, world: World) -> bool:
         if self.boundary.workers == "one":
-            return self.program.order.repeats(self.site, self.frame)
+            # In a helper that several callers share, one's loop does not repeat another's process.
+            repeats, calls = self.program.order.repeats, calls_into(self.program.flow, self.frame)
+            return bool(self.site.loops()) or (bool(calls) and all(repeats(call.site, call.frame) for call in calls))
         return max(self.counts(world), default=0) > 1
 
     @functools.cached_property

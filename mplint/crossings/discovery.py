@@ -291,6 +291,19 @@ class Discovery:
                     return False
         return any(user.op in (Op.ITEM, Op.ELEMENT) for _, user in uses)
 
+    def is_confined(self, made: Node) -> bool:
+        """Whether a script or function keeps the new object in a variable, and never hands it on."""
+        if made.op is not Op.CALL or len(made.users) != 1 or (binding := made.users[0]).op is not Op.BIND:
+            return False
+        is_shared = binding.value or (not made.scope.is_function and self._program.is_imported(made.module))
+        reads = binding.module.named(binding.text, Op.NAME)
+        users = [(read, user) for read in reads for user in read.users if read.scope.is_within(made.scope)]
+        return not is_shared and all(
+            (user.op in (Op.ATTR, Op.ITEM, Op.ELEMENT) and user.parts[0] is read)
+            or (user.op is Op.CALL and user.callee.text == "len")
+            for read, user in users
+        )
+
     def _built_by_registry(self, cls: Class) -> list[Node]:
         """For a class under `@SETS.register()`, each `SETS.build(...)` and `SETS.get(...)(...)`."""
         code, sites = self._flow.code, []

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 #: With no caller in sight, these run in the worker, not in the parent.
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward", "get"})
 _NEVER_IN_BETWEEN = (*CONSTRUCTORS, "__del__")
+#: How many calls in a row may be known only by their spelling.
+_GUESSED_CALLS = 2
 
 
 @dataclass
@@ -80,8 +82,13 @@ class Order:
         if node.scope.name in CONSTRUCTORS and all(site.scope is not node.scope for site in crossing.moments):
             return True
         if crossing.is_presumed:
+            if self._program.discovery.is_confined(crossing.site):
+                return False  # the instance only stands for others of its class, which get no such call
             above = self.ancestry(node, frame, outside_items=True)
             return self._serves_dataset(frame, above, crossing) and any(self._is_entry(r, frame) for r in above.roots)
+        return self._may_come_first(node, frame, crossing, _GUESSED_CALLS)
+
+    def _may_come_first(self, node: Node, frame: Frame, crossing: Crossing, guesses: int) -> bool:
         before = self.ancestry(node, frame, one_thread=True)  # how far another thread has got is not known
         for after in self.ancestries(crossing):
             if node.op is Op.STORE and _result_of(node.assigned) in after.sites.get(node.scope, ()):
@@ -91,9 +98,21 @@ class Order:
             is_related = any(scope in after.sites for scope in before.sites)
             for root in () if _is_temporary(node) else before.roots:
                 is_apart = root not in after.sites and (root.is_function or not is_related)
-                if is_apart and self._is_entry(root, frame, crossing):
+                if is_apart and self._is_entry(root, frame, crossing) and self._fits_in(root, crossing, guesses):
                     return True
         return False
+
+    def _fits_in(self, root: Scope, crossing: Crossing, guesses: int) -> bool:
+        """Code with no known caller is placed by the calls that spell its name, or by the function that defines it."""
+        if not root.is_function or root.name.startswith("__"):
+            return True
+        with self._flow.solver.thorough():
+            sites = [root.definition] if root.enclosing_function else list(self._flow.callers.unresolved(root))
+        frames = self._flow.frames
+        return not sites or (
+            guesses > 0
+            and any(self._may_come_first(site, frames.open(site.scope), crossing, guesses - 1) for site in sites)
+        )
 
     def _serves_dataset(self, frame: Frame, above: Ancestry, crossing: Crossing) -> bool:
         """With no loader in sight, what others do to a dataset's items cannot be placed before or after it."""

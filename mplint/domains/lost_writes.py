@@ -46,7 +46,7 @@ class LostWrites:
                 continue
             candidates = [(bind, bind, self._reads_of_global(bind)) for bind in scope.nodes(Op.BIND) if bind.value]
             for store in scope.nodes(Op.STORE):
-                if _is_from_outside(store.base):
+                if _is_from_outside(store.base) and not self._keeps_argument(store):
                     candidates.append((store, store, self._reads_of_attribute(store, frame)))
             for write, holder in fillings(scope):
                 if _is_from_outside(holder):
@@ -55,6 +55,13 @@ class LostWrites:
                 read = next((read for read in reads if not _is_cache_check(write, target, read)), None)
                 if read is not None and not self._runs_in_parent(write) and not self._is_swapped(write, frame):
                     yield LostWrite(write, frame, target, read)
+
+    def _keeps_argument(self, store: Node) -> bool:
+        """A worker that notes what it was started with, such as its rank, is not handing back a result."""
+        value = store.assigned
+        is_parameter = value.op is Op.NAME and len(value.parts) == 1 and value.binding.op is Op.PARAM
+        is_started = not (self._crossing.boundary.of or self._crossing.boundary.datasets)
+        return is_parameter and is_started and any(entry.scope is store.scope for entry in self._crossing.entries)
 
     def _is_swapped(self, write: Node, frame: Frame) -> bool:
         """Whether the way to the write goes through an attribute that the worker sets to an object of its own."""

@@ -86,11 +86,19 @@ def _is_parents(program: Program, value: Object, trail: Trail | None, crossing: 
         is_kept = [hop for hop in writes if not program.asks_for_own_process(hop.node)]
         order = program.order
         if crossing and crossing.is_presumed:  # there is no start to compare with
-            return bool(is_kept) and all(order.may_precede(hop.node, hop.frame, crossing) for hop in is_kept)
+            return bool(is_kept) and all(order.may_precede(*_outside_constructors(hop), crossing) for hop in is_kept)
         return crossing is not None and any(order.surely_precedes(h.node, _open(program, h), crossing) for h in is_kept)
     if crossing and code.is_cut_short and not crossing.is_presumed:  # the worker may make it where it was not read
         return program.order.surely_precedes(made.site, made.frame, crossing)
     return crossing is None or all(program.order.may_precede(hop.node, hop.frame, crossing) for hop in writes)
+
+
+def _outside_constructors(hop: Trail) -> tuple[Node, Frame]:
+    """A constructor's store happens when its object is made."""
+    node, frame = hop.node, hop.frame
+    while node.scope.name in CONSTRUCTORS and isinstance(frame.receiver, Instance) and frame.receiver.call:
+        node, frame = frame.receiver.call.site, frame.receiver.call.frame
+    return node, frame
 
 
 def _is_initializers(program: Program, crossing: Crossing, made: Node) -> bool:

@@ -176,7 +176,7 @@ class Conditions:
         return self.allows(hop.node, hop.frame, given)
 
     def filters_out(self, value: Value, hop: Trail) -> bool:
-        """Whether the hop lies behind an `isinstance` test that sends this very value the other way."""
+        """Whether the hop lies behind a test of its type that sends this very value the other way."""
         is_choice = hop.hop in (Hop.WHEN, Hop.UNLESS)
         tests = [(hop.node, hop.hop is Hop.WHEN)] if is_choice else []
         guards = () if is_choice or hop.hop is Hop.OVERRIDDEN else hop.node.guards()
@@ -184,11 +184,17 @@ class Conditions:
         for test, truth in tests:
             while test.op is Op.NOT:
                 test, truth = test.operand, not truth
-            if test.op is Op.CALL and test.callee.text == "isinstance" and len(test.parts) == 3:
-                answer = self._is_of_any(value, self._types(test, hop.frame))
-                if answer is (not truth) and value in self._flow.values(test.arguments[0], hop.frame):
-                    return True
+            answer = self._type_test(value, test, hop.frame) if test.op is Op.CALL and test.arguments else None
+            if answer is (not truth) and value in self._flow.values(test.arguments[0], hop.frame):
+                return True
         return False
+
+    def _type_test(self, value: Value, test: Node, frame: Frame) -> bool | None:
+        """What the test says, if it is about this value."""
+        name, function = test.callee.imported_as, value.function if isinstance(value, Bound) else value
+        if name == "isgeneratorfunction" and isinstance(function, Function):
+            return bool(function.scope.nodes(Op.YIELD))
+        return self._is_of_any(value, self._types(test, frame)) if name == "isinstance" else None
 
     def _overrides(self, hop: Trail, given: Assumptions) -> bool:
         store = hop.node
@@ -304,6 +310,9 @@ class Conditions:
                 return [given.world.platform != "windows"]
         elif name == "builtins.len" and arguments:
             return [self._length(value) for value in self._flow.values(arguments[0], frame)]
+        elif name == "inspect.isgeneratorfunction" and arguments:
+            answers = (self._type_test(value, node, frame) for value in self._flow.values(arguments[0], frame))
+            return [Vague.ANYTHING if answer is None else answer for answer in answers]
         elif name in ("builtins.isinstance", "torch.is_tensor") and arguments:
             return self._is_instance(Call(node, frame, ()), given)
         return self._fact(f"{name}()", given) if name else []

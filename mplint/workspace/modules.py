@@ -38,7 +38,7 @@ class Modules:
             self._register_installed(path.parent if path.name == "__init__.py" else path, module.name)
         self.is_installable = any(path.name in _PACKAGING for path in (*project.metadata_files, *self._own_files))
         self._resolved: dict[tuple[Path, str, str], Path | None] = {}
-        self._search_paths: dict[Path, list[Path]] = {}
+        self._search_paths: dict[Path, Iterator[Path]] = {}
 
     def _register(self, path: Path) -> None:
         folder, name = path.parent, path.stem
@@ -102,9 +102,7 @@ class Modules:
         if importer in self._project.installed or parts[0] not in self._names:
             return installed
         plain_folder = None
-        if importer not in self._search_paths:
-            self._search_paths[importer] = list(dict.fromkeys(self._search_path(importer)))
-        for folder in self._search_paths[importer]:
+        for folder in self._folders_for(importer):
             found = self._descend(folder, parts)
             if found is None or self.file(found) == importer:
                 continue
@@ -118,6 +116,13 @@ class Modules:
         for part in parts:
             found = self.child(found, part) if found else None
         return found
+
+    def _folders_for(self, importer: Path) -> Iterator[Path]:
+        """The search path, worked out only as far as it is read: its last entries are dear and seldom needed."""
+        if importer not in self._search_paths:
+            self._search_paths[importer] = self._search_path(importer)
+        self._search_paths[importer], folders = itertools.tee(self._search_paths[importer])
+        return folders
 
     def _search_path(self, importer: Path) -> Iterator[Path]:
         package = self.top_package(importer)
@@ -171,4 +176,4 @@ class Modules:
 
 
 def _nearest_first(folders: list[Path], importer: Path) -> list[Path]:
-    return sorted(folders, key=lambda folder: -len({folder, *folder.parents}.intersection(importer.parents)))
+    return sorted(folders, key=lambda folder: -len(os.path.commonpath([folder, importer])))

@@ -43,7 +43,13 @@ class WindowsHints:
         self._for_spawn: dict[Path, bool] = {}
 
     def about(self, path: Path) -> WindowsEvidence | None:
-        return self._hints.get(path)
+        evidence = self._hints.get(path)
+        return None if evidence and path.suffix.lower() in CONFIG_SUFFIXES and self._keeps_workers else evidence
+
+    @functools.cached_property
+    def _keeps_workers(self) -> bool:
+        """Which loader a config's count goes to is not known, so one with persistent workers speaks for all."""
+        return any(map(self._is_for_spawn, self._project.matching("persistent_workers")))
 
     @functools.cached_property
     def _hints(self) -> dict[Path, WindowsEvidence]:

@@ -236,6 +236,139 @@ CASES = [
         },
         quiet={"that starts nothing": ("mp.Process(target=print).start()", "mp.Queue().put(1)")},
     ),
+    *twins(
+        "a method that is called on an object that cannot be told",
+        """
+        class Task:
+            def prepare(self):
+                self.pool = mp.Pool()  # expect: MP104
+        def work(task):
+            pass
+        def main():
+            task = Task()
+            vendor.wrap(task).prepare()
+            mp.Process(target=work, args=(task,)).start()
+        """,
+        quiet={
+            "in the worker": ("    vendor.wrap(task).prepare()\n", "", "    pass", "    vendor.wrap(task).prepare()"),
+            "afterwards": (
+                "    vendor.wrap(task).prepare()\n",
+                "",
+                ".start()",
+                ".start()\n    vendor.wrap(task).prepare()",
+            ),
+        },
+    ),
+    *twins(
+        "a nested function that a library calls back",
+        """
+        class Window:
+            def refresh(self):
+                def update():
+                    self.log = open("log")  # expect: MP104
+                vendor.call_soon(update)
+            def show(self):
+                pass
+        def main():
+            window = Window()
+            window.refresh()
+            mp.Process(target=window.show).start()
+        """,
+        quiet={"in the worker": ("    window.refresh()\n", "", "        pass", "        self.refresh()")},
+    ),
+    *twins(
+        "what a script does to its dataset",
+        """
+        class Slides(Dataset):
+            def __getitem__(self, index):
+                return index
+            def split(self):
+                self.splits = (n for n in range(3))  # expect: MP104
+        def main():
+            slides = Slides()
+            slides.split()
+            vendor.train(slides)
+        """,
+        quiet={"that it keeps to itself": ("vendor.train(slides)", "print(len(slides))")},
+    ),
+    *twins(
+        "a reader that a dataset makes",
+        """
+        class Reader:
+            def __init__(self):
+                self.file = open("data", "rb")  # expect: MP503
+            def read(self):
+                self.file.seek(0)
+        class Rows(Dataset):
+            def __init__(self):
+                self.reader = None
+                self.row()
+            def row(self):
+                if self.reader is None:
+                    self.reader = Reader()
+                return self.reader.read()
+            def __getitem__(self, index):
+                return self.row()
+        """,
+        quiet={"in each worker": ("None\n        self.row()", "None")},
+    ),
+    *twins(
+        "a helper that starts one process for each caller",
+        """
+        def start(work):
+            mp.Process(target=work).start()
+        def draw():
+            print(np.random.rand())  # expect: MP504
+        def main():
+            for _ in range(4):
+                start(draw)
+        """,
+        quiet={
+            "and another's is in the loop": (
+                "        start(draw)",
+                "        start(print)\n    start(draw)\n    start(id)\n    start(len)\n    start(repr)",
+            )
+        },
+    ),
+    *twins(
+        "a function that goes to a wrapper",
+        """
+        import inspect
+        def count():
+            yield 1
+        def call(function, pipe):
+            value = function()  # expect: MP104
+            pipe.send(value)
+        def start(function):
+            pipe, _ = mp.Pipe()
+            if function:
+                mp.Process(target=call, args=(function, pipe)).start()
+        def main():
+            start(count)
+            start(id)
+        """,
+        quiet={"unless it is a generator": ("if function:", "if not inspect.isgeneratorfunction(function):")},
+    ),
+    *twins(
+        "what a worker stores on its object",
+        """
+        class Job:
+            def __init__(self):
+                self.rank = 0
+            def work(self, rank):
+                self.rank = vendor.best(rank)  # expect: MP206
+            def main(self):
+                torch.multiprocessing.spawn(self.work, nprocs=2)
+                print(self.rank)
+        Job().main()
+        """,
+        quiet={"is only its own argument": ("vendor.best(rank)", "rank")},
+    ),
+    *twins(
+        "a config with a drive-letter path",
+        {"train.yaml": "data: D:/sets/birds\nnum_workers: 4  # expect: MP401\n", "main.py": "DataLoader([])\n"},
+        quiet={"for persistent workers": ("[])", "[], num_workers=vendor.count, persistent_workers=True)")},
+    ),
 ]
 
 
