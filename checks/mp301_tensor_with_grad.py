@@ -29,10 +29,12 @@ from mplint.ir.facts import Node
 
 def check(program: Program) -> Iterator[Finding]:
     reported: set[Node] = set()
-    for tensor, sent in program.sent(lambda value: value if isinstance(value, Tensor) and value.grad else None):
+    for tensor, sent in program.sent(
+        lambda value: value if isinstance(value, Tensor) and value.grad else None, "pickle"
+    ):
         crossing = sent.crossing
         is_collated = sent.payload.name == "batch" and not crossing.is_given(crossing.boundary.collate)
-        if crossing.serializer != "pickle" or (tensor.grad == "leaf" and not (is_collated and crossing.is_batched)):
+        if tensor.grad == "leaf" and not (is_collated and crossing.is_batched):
             continue
         store = _nearest_store(sent)
         if (store or tensor.site not in reported) and Autograd(program).has_grad(tensor, sent.trail):

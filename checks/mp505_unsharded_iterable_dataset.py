@@ -33,15 +33,13 @@ def check(program: Program) -> Iterator[Finding]:
             if loader.is_presumed and not is_offered_stream(program, loader, dataset):
                 continue
             method = program.flow.classes.method(dataset.cls, "__iter__")
-            if method is None or is_sharded_or_random(program, loader, dataset):
-                continue
             allows = program.conditions.allows_trail
             settings = [
                 s
                 for s in loader.settings
                 if loader.has_several_workers(s.world) and allows(trail, loader.assumptions(s.world))
             ]
-            if settings:
+            if method and settings and not is_sharded_or_random(program, loader, dataset):
                 yield traces.finding(
                     method.definition,
                     f"every worker of {traces.name(loader)} runs all of `{method.qualified_name}`, "

@@ -107,9 +107,9 @@ class Order:
         if not root.is_function or root.name.startswith("__"):
             return True
         with self._flow.solver.thorough():
-            sites = [root.definition] if root.enclosing_function else list(self._flow.callers.unresolved(root))
+            sites = [root.definition] if root.enclosing_function else list(self._flow.callers.spelling(root))
         frames = self._flow.frames
-        return not sites or (
+        return (not sites and guesses == _GUESSED_CALLS) or (
             guesses > 0
             and any(self._may_come_first(site, frames.open(site.scope), crossing, guesses - 1) for site in sites)
         )

@@ -79,9 +79,9 @@ class Program:
                 found.update(dict.fromkeys(crossing.settings))
         return list(found) or defaults
 
-    def sent(self, wanted: Callable[[Value], T | None]) -> Iterator[tuple[T, Sent]]:
-        """Each serialized value for which `wanted` gives something."""
-        for crossing in self.crossings:
+    def sent(self, wanted: Callable[[Value], T | None], *serializers: str) -> Iterator[tuple[T, Sent]]:
+        """Each value for which `wanted` gives something, and which one of these serializers, or any, gets."""
+        for crossing in (each for each in self.crossings if not serializers or each.serializer in serializers):
             every = self.contents.find(crossing, wanted, [*crossing.payloads, *crossing.results])
             for sent in worth_reporting(self.pickling, [sent for sent in every if not is_foreign(sent)]):
                 if (found := wanted(sent.value)) is not None:
@@ -94,12 +94,12 @@ class Program:
             found = self.pickling.misnamed(value)
             return found if found and found.fault in faults else None
 
-        for found, sent in self.sent(wanted):
+        for found, sent in self.sent(wanted, *BY_NAME):
             if found.fault in _ONLY_IN_THE_PARENT:
                 sent = sent.within(lambda setting: setting.method in REIMPORTING)
                 if not _is_run_from(sent, found.at.module):
                     continue
-            if sent.settings and sent.crossing.serializer in BY_NAME:
+            if sent.settings:
                 yield found, sent
 
     def unpicklable_captures(self, value: Value) -> list[str]:

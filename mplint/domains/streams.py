@@ -42,8 +42,12 @@ def is_sharded_or_random(program: Program, loader: Crossing, dataset: Instance) 
     delegated = [node.operand for node, _ in code.nodes(Op.RETURN) if node.scope.name == "__iter__"]
     if any(node.op is Op.CALL and node.callee.dotted.count(".") > 1 for node in delegated) and not yields:
         return True  # another object's method does the work, and it was not seen
-    opens_items = any(_opens_a_file(program, call, frame) for call, frame in code.nodes(Op.CALL) if call.loops())
-    return any(_may_shard_itself(program, node, frame, opens_items) for node, frame in iterated)
+    if any(_shards_itself(program, value) for node, frame in iterated for value in flow.values(node, frame)):
+        return True
+    # An iterable of unknown origin may be a stream that shards, unless its items are files to open.
+    return any(_is_unknown_source(program, node, frame) for node, frame in iterated) and not any(
+        _opens_a_file(program, call, frame) for call, frame in code.nodes(Op.CALL) if call.loops()
+    )
 
 
 def _is_unread_stream(program: Program, code: Running, value: Value) -> bool:
@@ -104,16 +108,14 @@ def _opens_a_file(program: Program, call: Node, frame: Frame) -> bool:
         return any(program.objects.has(value, "handle") for value in program.flow.values(call, frame))
 
 
-def _may_shard_itself(program: Program, node: Node, frame: Frame, opens_items: bool) -> bool:
-    """An iterable of unknown origin may be a stream that does, unless its items are files to open."""
+def _shards_itself(program: Program, value: Value) -> bool:
+    return program.objects.has(value, "shards itself") or any("Queue" in kind for kind in program.objects.types(value))
+
+
+def _is_unknown_source(program: Program, node: Node, frame: Frame) -> bool:
     values = program.flow.values(node, frame)
-    objects = program.objects
-    if any(
-        objects.has(value, "shards itself") or any("Queue" in kind for kind in objects.types(value)) for value in values
-    ):
-        return True
     is_part = node.op is not Op.CALL and bool(node.loops())  # of an item, which is data
-    return UNKNOWN in values and not (opens_items or is_part or _is_plain_data(program, values[UNKNOWN]))
+    return UNKNOWN in values and not (is_part or _is_plain_data(program, values[UNKNOWN]))
 
 
 def _is_plain_data(program: Program, trail: Trail | None) -> bool:

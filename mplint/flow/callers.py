@@ -11,7 +11,7 @@ from mplint.flow.frames import frames_agree
 from mplint.flow.part import Part
 from mplint.flow.queries import query, searching_query
 from mplint.flow.uses import attribute_nodes, calls_of
-from mplint.flow.values import UNKNOWN, Caller, Class, Frame, Instance
+from mplint.flow.values import UNKNOWN, Bound, Caller, Class, Frame, Instance
 from mplint.ir.facts import Node, Op, Scope
 
 #: Ways to reach a function that are told apart. With more, they are merged.
@@ -79,12 +79,15 @@ class Callers(Part):
         return found
 
     @searching_query
-    def unresolved(self, method: Scope) -> dict[Node, None]:
-        """The calls of a method of this name on objects that cannot all be told."""
+    def spelling(self, method: Scope) -> dict[Node, None]:
+        """The calls that name this method, on an object of its class or on one that cannot be told."""
         sites = [site for site in dict.fromkeys(self._candidates(method)) if site.op is Op.CALL]
         self.solver.widen(_FRAMES_PER_SITE * len(sites))
         named = (site for site in sites if site.callee.op is Op.ATTR and site.callee.text == method.name)
-        return {site: None for site in named if UNKNOWN in self.flow.values(site.callee)}
+        callees = ((site, callee) for site in named for callee in self.flow.values(site.callee) or [UNKNOWN])
+        return {
+            site: None for site, c in callees if c is UNKNOWN or (isinstance(c, Bound) and c.function.scope is method)
+        }
 
     @searching_query
     def instances(self, cls: Scope) -> dict[Instance, None]:

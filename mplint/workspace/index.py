@@ -30,6 +30,7 @@ class WordIndex:
         self._data = contents
         self.footprint = footprint or Footprint()
         self._scanned: dict[bytes, list[Path]] = {}
+        self._has_texts: dict[tuple[str, ...], dict[Path, bool]] = {}
         self._sets: dict[str, frozenset[Path]] = {}
         self._stores: dict[Path, frozenset[bytes]] = {}
         self._storing: dict[str, list[Path]] = {}
@@ -84,11 +85,12 @@ class WordIndex:
 
     def containing(self, paths: Iterable[Path], *texts: str) -> list[Path]:
         """Those of the files that have one of these texts."""
-        asked, wanted = list(paths), [text.encode(errors="replace") for text in texts]
-        found = [path for path in asked if any(map(self._data[path].__contains__, wanted))]
-        if asked:
-            self.footprint.of_some(("texts", "", "\0".join(texts)), asked, found)
-        return found
+        asked, answers = list(paths), self._has_texts.setdefault(texts, {})
+        if new := [path for path in asked if path not in answers]:
+            wanted = [text.encode(errors="replace") for text in texts]
+            answers.update((path, any(map(self._data[path].__contains__, wanted))) for path in new)
+            self.footprint.of_some(("texts", "", "\0".join(texts)), new, [path for path in new if answers[path]])
+        return [path for path in asked if answers[path]]
 
     def defines(self, name: str) -> bool:
         """Whether any file seems to have a function or class of this name."""
