@@ -36,7 +36,7 @@ def check(program: Program) -> Iterator[Finding]:
 def _polls(program: Program, crossing: Crossing | None, code: Running) -> Iterator[SharedUse]:
     for use in shared_uses(program, crossing, code, "process", ("is_alive", "join")):
         way = [*code.way_to(use.frame), (use.site, use.frame)]
-        if not any(program.asks_for_own_process(node) for node, _ in way):
+        if not use.is_replaced and not any(program.asks_for_own_process(node) for node, _ in way):
             yield use
 
 

@@ -8,7 +8,8 @@ global state, as a DataLoader's did before torch 1.9. Nothing is raised: augment
 ## Not reported
 Workers that seed anything or ask which worker they are; generators made in the worker, or one for each task;
 a single worker; the global state in a DataLoader from torch 1.9 on; the `random` module, which is reseeded;
-a model's initial weights, and what it draws only in training mode; the global state of distributed ranks.
+functions that numba compiles; a model's initial weights, and what it draws only in training mode; the global state of
+distributed ranks.
 
 ## Fix
 None: how the seed should follow from the worker is the author's choice.
@@ -77,6 +78,7 @@ def _global_state(program: Program, crossing: Crossing) -> Iterator[Finding]:
         is_draw = call.callee.text in program.models.registry.words(key) and not call.keyword("generator")
         is_draw &= not call.users or any(user.op is not Op.BIND or _is_read(user) for user in call.users)
         is_draw = is_draw and not any(mentions(guard.test, {"training"}, 2) for guard in branches(call))
+        is_draw = is_draw and program.names("has-own-generator").isdisjoint(frame.scope.decorator_names)
         if is_draw and program.is_call_of(call, frame, *program.names(key)) and not _builds_model(program, code, frame):
             forks = program.where_run(crossing, call, frame, FORK)
             if settings := [setting for setting in forks if crossing.has_several_workers(setting.world)]:

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 
 from mplint.base.finding import Finding
 from mplint.crossings.program import Program
+from mplint.crossings.runs import share_a_run
 from mplint.domains.offered_faults import is_offered_stream
 from mplint.domains.streams import is_sharded_or_random
 from mplint.flow.values import Instance
@@ -39,7 +40,12 @@ def check(program: Program) -> Iterator[Finding]:
                 for s in loader.settings
                 if loader.has_several_workers(s.world) and allows(trail, loader.assumptions(s.world))
             ]
-            if method and settings and not is_sharded_or_random(program, loader, dataset):
+            if (
+                method
+                and settings
+                and share_a_run(program, loader, [trail])
+                and not is_sharded_or_random(program, loader, dataset)
+            ):
                 yield traces.finding(
                     method.definition,
                     f"every worker of {traces.name(loader)} runs all of `{method.qualified_name}`, "

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mplint.crossings.crossing import Crossing, PresumedCrossing
+from mplint.crossings.runs import is_test
 from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import self_parameter
 from mplint.flow.uses import NEAR, calls_of
@@ -263,10 +264,9 @@ class Discovery:
         boundary = self._registry.for_call(_LOADER)[0]
         found: list[Crossing] = []
         for cls in (cls for cls in classes if cls.scope not in loaded):
-            instances = list(flow.callers.instances(cls.scope)) or (
-                [Instance(cls, None)] if self._is_usable(cls) else []
-            )
-            for dataset in instances:
+            made = [] if is_test(program, cls.scope.module) else flow.callers.instances(cls.scope)
+            instances = [each for each in made if each.call and not is_test(program, each.call.site.module)]
+            for dataset in instances or ([Instance(cls, None)] if self._is_usable(cls) else []):
                 call = dataset.call or flow.frames.by_user(cls.scope.definition)
                 is_helper = call.site.scope.name in ("__getitem__", "__iter__")  # of another dataset, in its worker
                 if is_helper or (cls.scope, dataset.call and call.site) in seen:
@@ -320,7 +320,7 @@ class Discovery:
     def _is_usable(self, cls: Class) -> bool:
         """Whether a user could make an instance of exactly this class."""
         scope, classes = cls.scope, self._flow.classes
-        if scope.name.startswith("_") or scope.enclosing_function:
+        if scope.name.startswith("_") or scope.enclosing_function or is_test(self._program, scope.module):
             return False
         gives_items = any(classes.find(cls, name) for name in ("__getitem__", "__iter__"))
         return gives_items or not classes.descendants(scope)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mplint.crossings.crossing import Crossing, Payload, PresumedCrossing
+from mplint.crossings.runs import is_test
 from mplint.crossings.sent import Sent
 from mplint.execution.climbing import calls_into
 from mplint.execution.worlds import Setting
@@ -108,8 +109,7 @@ def is_public(program: Program, scope: Scope) -> bool:
     package = code.modules.top_package(path)
     if package is None or path in code.project.installed:
         return False
-    is_test = any(code.index.mentions(path, word) for word in ("pytest", "unittest"))
-    return not is_test and (scope.owner is None or is_public(program, scope.owner))
+    return not is_test(program, scope.module) and (scope.owner is None or is_public(program, scope.owner))
 
 
 def _subclasses(program: Program) -> dict[Class, str]:

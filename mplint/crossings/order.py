@@ -12,7 +12,7 @@ from mplint.execution.climbing import Climb, Rung, calls_into
 from mplint.execution.conditions import Assumptions
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.classes import self_class
-from mplint.flow.values import Caller, Frame, Instance, Value
+from mplint.flow.values import Caller, Frame, Instance, Value, known
 from mplint.ir.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -181,12 +181,19 @@ class Order:
 
     def _is_entry(self, root: Scope, frame: Frame, crossing: Crossing | None = None) -> bool:
         """Whether the parent may call this, on the frame's object, though nothing is seen to."""
-        if not root.is_function or root.name in (*CONSTRUCTORS, "__enter__", "__len__", "__new__", "__init_subclass__"):
+        if root.name == "__len__":
+            return crossing is None or not self._is_sized_apart(crossing)
+        if not root.is_function or root.name in (*CONSTRUCTORS, "__enter__", "__new__", "__init_subclass__"):
             return True
         is_workers = crossing is not None and root in self._program.worker_code(crossing).scopes
         if root.name.startswith(("_", "<")) or root.name in _WORKER_METHODS or is_workers:
             return False
         return not self._runs_only_on_others(root, frame.receiver)
+
+    def _is_sized_apart(self, loader: Crossing) -> bool:
+        """Whether it only gets wrappers that know their length without asking what they wrap."""
+        datasets = known(loader.datasets)
+        return bool(datasets) and all(self._program.objects.has(each, "has its own length") for each in datasets)
 
     def _runs_only_on_others(self, method: Scope, receiver: Value | None) -> bool:
         """Whether the project calls the method, and every time on an object that is plainly another one."""

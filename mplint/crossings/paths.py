@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from mplint.crossings.norms import may_be_undone
+from mplint.crossings.runs import share_a_run
 from mplint.crossings.sent import Edge, Sent, is_write
 from mplint.execution.conditions import Assumptions, Conditions
 from mplint.execution.decisions import Decided
@@ -31,6 +32,8 @@ def way_up(program: Program, graph: Graph, below: Sent, value: Value, seen: set[
         if edge.holder in seen or not (sent := _extended(program, below, edge)):
             continue
         if edge.holder is None:
+            if not share_a_run(program, sent.crossing, (each.trail for each in sent.edges)):
+                continue
             return None if _is_replaced_for_processes(program, graph, sent) or _is_patched(program, sent) else sent
         seen.add(edge.holder)
         if found := way_up(program, graph, sent, edge.holder, seen):

@@ -100,7 +100,7 @@ class Starting:
         """The method on a way along which no function has set one."""
         modules = dict.fromkeys(step.site.module for step in top.downwards())
         at_import = next(filter(None, (self._set_at_import(module, world) for module in modules)), [])
-        by_script = self._set_by_scripts(world) if top.site.scope.is_function else []
+        by_script = self._set_by_scripts(world, top.site.module) if top.site.scope.is_function else []
         return at_import or by_script or [FORK if self._is_multiprocess and world != WINDOWS else world.default_method]
 
     def _set_before(self, site: Node, world: World) -> tuple[list[str], bool]:
@@ -123,12 +123,19 @@ class Starting:
             for method in self.chosen(setting, world)
         ]
 
-    def _set_by_scripts(self, world: World) -> list[str]:
+    def _set_by_scripts(self, world: World, module: Module) -> list[str]:
         """An application's function that nothing is seen to call still runs under one of its scripts."""
-        if self._flow.code.modules.is_installable:
-            return []
-        settings = (setting for setting in self.method_settings if not setting.scope.is_function)
-        return [method for each in settings if self._is_certain(each, world) for method in self.chosen(each, world)]
+        modules = self._flow.code.modules
+        settings = [each for each in self.method_settings if self._is_certain(each, world)]
+        if not modules.is_installable and (by_scripts := [each for each in settings if not each.scope.is_function]):
+            return [method for each in by_scripts for method in self.chosen(each, world)]
+        # The package's own entry point may have run first, or may not.
+        package = modules.top_package(module.path)
+        own = (
+            each for each in settings if not modules.is_installable or modules.top_package(each.module.path) == package
+        )
+        is_changed = any(method != world.default_method for each in own for method in self.chosen(each, world))
+        return [UNKNOWN_METHOD] if is_changed and world.default_method == FORK else []
 
     def chosen(self, setting: Node, world: World) -> list[str]:
         conditions, given = self._program.conditions, Assumptions(world)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 from mplint.crossings.crossing import Crossing
@@ -42,7 +43,14 @@ def calls_before(program: Program, crossing: Crossing) -> Iterator[tuple[Node, F
         for f in flow.calls.callees(call, frame)
         if f.call and f.call.by is not Caller.WORKER and not _is_on_a_sibling(program, f, call, seen)
     ]
-    yield from Running(flow, entered, _PARENT_CALL_DEPTH).nodes(Op.CALL)
+    code = Running(flow, entered, _PARENT_CALL_DEPTH)
+    for frame in code.frames:
+        way = [*code.way_to(frame), (frame.scope.definition, frame)]
+        # A call that may enter a function which starts the workers enters any other one in its stead.
+        others = (call for call, (_, inner) in itertools.pairwise(way) if inner.scope not in seen)
+        with flow.solver.glancing():
+            is_in_its_stead = any(other.scope in seen for call in others for other in flow.calls.callees(*call))
+        yield from () if is_in_its_stead else ((call, frame) for call in frame.scope.nodes(Op.CALL))
 
 
 def _is_on_a_sibling(program: Program, entered: Frame, call: Node, on_the_way: set[Scope]) -> bool:

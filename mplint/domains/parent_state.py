@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import COMPUTED_NAME, setattr_name
 from mplint.flow.search import CHANGED
 from mplint.flow.uses import calls_of
@@ -55,7 +56,13 @@ class ParentState:
         initial = [node for node in write.module.global_bindings(write.text) if not node.value and node is not write]
         if write.op is not Op.BIND or not initial:
             return False
-        literals = {_literal(value) for binding in (*initial, write) for value in self._flow.values(binding.assigned)}
+        flow = self._flow
+        # The project's own calls count, not those that the users of a public function might make.
+        frames: list[Frame | None] = [*flow.callers.of(write.scope)] if depends_on_parameter(write.assigned) else []
+        written = [value for frame in frames or [None] for value in flow.values(write.assigned, frame)]
+        literals = set(
+            map(_literal, [*written, *(value for binding in initial for value in flow.values(binding.assigned))])
+        )
         return len(literals) == 1 and None not in literals
 
     def _is_restored(self, crossing: Crossing, variable: Global) -> bool:

@@ -152,6 +152,7 @@ def _harm(program: Program, site: Node, step: Node, frame: Frame) -> str:
 def _is_plain(program: Program, node: Node, frame: Frame) -> bool:
     """No branch around it tells a worker from the parent."""
     is_asked = any(mentions(guard, _ABOUT_THE_PROCESS) for guard in branches(node))
+    is_asked |= any(guard.op is Op.HANDLER for guard in node.guards())  # the parent has mended what failed
     given = Assumptions(program.worlds[0], False)
     return not is_asked and not program.asks_for_own_process(node) and program.conditions.allows(node, frame, given)
 

@@ -349,7 +349,9 @@ class Conditions:
         if isinstance(value, Instance) and isinstance(cls, Class):
             return self._flow.classes.inherits(value.cls, cls.scope) or (False if value.call else None)
         if isinstance(value, Instance) and isinstance(cls, External):
-            return cls.name in self._flow.classes.library_bases(value.cls) or None
+            bases = self._flow.classes.library_bases(value.cls)
+            is_scalar = cls.name.removeprefix("builtins.") in _BUILTIN_TYPES[4:]
+            return cls.name in bases or (False if is_scalar and not any(b.startswith("enum.") for b in bases) else None)
         if isinstance(value, Tensor) and cls == External("torch.Tensor"):
             return value.grad != "output" or None
         kind = cls.name.removeprefix("builtins.") if isinstance(cls, External) else ""

@@ -36,9 +36,15 @@ class Modules:
         self._installed: dict[str, Path] = {}
         for path, module in project.installed.items():
             self._register_installed(path.parent if path.name == "__init__.py" else path, module.name)
-        self.is_installable = any(path.name in _PACKAGING for path in (*project.metadata_files, *self._own_files))
+        self.is_installable = any(map(self._packages_code, (*project.metadata_files, *self._own_files)))
         self._resolved: dict[tuple[Path, str, str], Path | None] = {}
         self._search_paths: dict[Path, Iterator[Path]] = {}
+
+    def _packages_code(self, path: Path) -> bool:
+        """Research code often has a `setup.py` deep inside it, which only builds an extension."""
+        if path.name != "setup.py" or path.parent == self._root or path in self._project.metadata_files:
+            return path.name in _PACKAGING
+        return not (self.top_package(path.parent) or self._index.containing([path], "ext_modules"))
 
     def _register(self, path: Path) -> None:
         folder, name = path.parent, path.stem

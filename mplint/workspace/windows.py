@@ -114,8 +114,10 @@ class WindowsHints:
             yield holder, WindowsEvidence(f"this file has a drive-letter path ({where})", span)
             text = f"`{self._name(holder)}` has a drive-letter path ({where})"
             for script in filter(None, (own, *users)):
+                named = self._uses.configs(script)  # not the defaults of the helpers that it imports
                 for path in self._program(script, ()):
-                    yield path, WindowsEvidence(text, span)
+                    if path in named or path.suffix.lower() not in CONFIG_SUFFIXES:
+                        yield path, WindowsEvidence(text, span)
 
     def _users(self, holder: Path) -> list[Path]:
         """The scripts whose configuration this file is."""

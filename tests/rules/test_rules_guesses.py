@@ -369,6 +369,210 @@ CASES = [
         {"train.yaml": "data: D:/sets/birds\nnum_workers: 4  # expect: MP401\n", "main.py": "DataLoader([])\n"},
         quiet={"for persistent workers": ("[])", "[], num_workers=vendor.count, persistent_workers=True)")},
     ),
+    *twins(
+        "a dataset that is given a lambda",
+        {
+            **PACKAGE,
+            "kit/data.py": """
+            class Rows(Dataset):
+                def __init__(self, change):
+                    self.change = change
+                def __getitem__(self, index):
+                    return self.change(index)
+            def load(rows, workers):
+                return DataLoader(rows, num_workers=workers)
+            """,
+            "test_rows.py": """
+            from kit.data import Rows, load
+            def test_rows(config):
+                vendor.check(Rows(lambda row: row))  # expect: MP102
+            test_rows(None)
+            """,
+        },
+        quiet={
+            "in a test": ("test_rows(None)", ""),
+            "in a test that imports pytest": ("test_rows(None)", "import pytest\ntest_rows(None)"),
+            "and a count that cannot be told": (
+                "test_rows(None)",
+                "",
+                "vendor.check(",
+                "load(",
+                "row))",
+                "row), config.workers)",
+            ),
+        },
+        loud={"in a test with workers": ("test_rows(None)", "", "vendor.check(", "load(", "row))", "row), 2)")},
+    ),
+    *twins(
+        "a value that a script leaves with a library",
+        {
+            "kit.py": "hooks = []\n",
+            "first.py": """
+            import kit
+            if __name__ == "__main__":
+                kit.hooks.append(lambda: 1)  # expect: MP102
+                mp.Pool().map(print, kit.hooks)
+            """,
+            "second.py": 'import kit\nif __name__ == "__main__":\n    mp.Pool().map(id, kit.hooks)\n',
+        },
+        quiet={"is not there when another script runs": ("mp.Pool().map(print, kit.hooks)", "pass")},
+    ),
+    *twins(
+        "a value that a test leaves with a library",
+        """
+        import pytest
+        hooks = []
+        def test_first():
+            hooks.append(lambda: 1)  # expect: MP102
+            mp.Pool().map(print, hooks)
+        def test_second():
+            mp.Pool().map(id, hooks)
+        """,
+        quiet={"is not sent by another test": ("mp.Pool().map(print, hooks)", "pass")},
+    ),
+    *twins(
+        "an object that may be passed for a name",
+        """
+        class Job:
+            def __init__(self):
+                self.lock = threading.Lock()  # expect: MP104
+        def start(jobs):
+            for job in jobs:
+                if job:
+                    mp.Process(target=print, args=(job,)).start()
+        start(["first", Job()])
+        """,
+        quiet={"but for a test of its type": ("if job:", "if isinstance(job, str):")},
+    ),
+    *twins(
+        "a folder that the import makes",
+        """
+        try:
+            log = open("logs/run", "a")
+        except FileNotFoundError:
+            pass
+        os.mkdir("logs")  # expect: MP205
+        if __name__ == "__main__":
+            mp.Pool().map(print, [1])
+        """,
+        quiet={"only when it is missing": ("    pass\n", "    ")},
+    ),
+    *twins(
+        "a draw from numpy's global state",
+        """
+        import numba
+        pass
+        def draw(size):
+            return np.random.rand(size)  # expect: MP504
+        def main():
+            mp.Pool().map(lambda size: draw(size), [1, 2])
+        """,
+        quiet={"that numba compiles": ("pass", "@numba.njit")},
+    ),
+    *twins(
+        "a worker that joins processes",
+        """
+        class Server:
+            def launch(self):
+                self.helper = mp.Process(target=print)
+                self.helper.start()
+            def serve(self):
+                self.helper.join()  # expect: MP501
+            def main(self):
+                self.launch()
+                mp.Process(target=self.serve).start()
+        """,
+        quiet={
+            "of its own": (
+                "    def serve(self):",
+                "    def renew(self):\n        self.helper = mp.Process(target=id)\n"
+                "    def serve(self):\n        self.renew()",
+            )
+        },
+    ),
+    *twins(
+        "a package's public setter",
+        {
+            **PACKAGE,
+            "kit/log.py": """
+            QUIET = False
+            def set_quiet(quiet):
+                global QUIET
+                QUIET = quiet  # expect: MP202
+            def work(item):
+                return QUIET
+            def main():
+                set_quiet(True)
+                mp.Pool().map(work, [1])
+            """,
+        },
+        quiet={"that is given the default": ("set_quiet(True)", "set_quiet(False)")},
+    ),
+    *twins(
+        "a handle that `__len__` opens",
+        """
+        class Rows(Dataset):
+            def __len__(self):
+                self.db = lmdb.open("rows")  # expect: MP104
+                return 1
+        def main():
+            DataLoader(Rows(), num_workers=2)
+        """,
+        quiet={"behind a subset": ("(Rows(),", "(torch.utils.data.Subset(Rows(), [0]),")},
+    ),
+    *twins(
+        "work that a flag moves to a process",
+        """
+        def measure():
+            torch.ones(1).cuda()  # expect: MP302
+        def apart():
+            mp.Process(target=measure).start()
+        def timed(flag):
+            (apart if flag else measure)()
+        def main(flag):
+            for _ in range(2):
+                measure()
+                timed(flag)
+                timed(flag)
+        """,
+        quiet={"and the parent does it only in its stead": ("        measure()\n", "")},
+    ),
+    *twins(
+        "a package whose callbacks fork",
+        {
+            **PACKAGE,
+            "kit/app.py": "def main():\n    vendor.run()\n",
+            "kit/jobs.py": """
+            def work():
+                torch.ones(1).cuda()  # expect: MP302
+            def on_click():
+                torch.cuda.is_available()
+                mp.Process(target=work).start()
+            """,
+        },
+        quiet={"unless its entry point chooses spawn": ("    vendor.run()", '    mp.set_start_method("spawn")')},
+    ),
+    *twins(
+        "a function that returns a pipeline",
+        {
+            "ops/setup.py": "import data\nvendor.setup(name='kit')\n",
+            "data/__init__.py": """
+            from torchvision import transforms
+            def pipeline():
+                return transforms.Compose([transforms.Lambda(lambda image: image)])  # expect: MP102
+            """,
+        },
+        quiet={"in an application with an extension": ("name='kit'", "ext_modules=[]")},
+    ),
+    *twins(
+        "a script with a drive-letter path",
+        {
+            "base.yaml": "batch_size: 8\nnum_workers: 4  # expect: MP401\n",
+            "helpers.py": "import vendor\n",
+            "demo.py": 'import helpers\nroot = "E:/pictures/birds"\nopen("base.yaml")\n',
+        },
+        quiet={"whose helper names the config": ('open("base.yaml")', "", "import vendor", 'open("base.yaml")')},
+    ),
 ]
 
 
