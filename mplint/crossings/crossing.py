@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from mplint.crossings.runs import is_test
 from mplint.execution.climbing import calls_into
 from mplint.execution.conditions import Assumptions, Vague
 from mplint.execution.decisions import Decided
@@ -230,10 +231,11 @@ class Crossing:
         )
 
     def _is_run_in_place(self) -> bool:
-        """A `Process` of which only `run` is called, as a test does."""
+        """A `Process` that is not started: only `run` is called, or a test tries its methods."""
         if "start" not in self.boundary.starts or not isinstance(self.use.subject, Instance):
             return False
-        return any(self.program.flow.uses.attributes_of(self.site, "run")) and not self.start_sites
+        is_tried = is_test(self.program, self.site.module) or self.program.flow.uses.attributes_of(self.site, "run")
+        return bool(is_tried) and not self.start_sites
 
     def counts(self, world: World, decided: Decided = frozenset()) -> list[int]:
         """How many workers there can be, when there are any."""
@@ -287,7 +289,14 @@ class Crossing:
     def decided(self) -> Decided:
         """What every path to it has settled."""
         decisions = self.program.conditions.decisions
-        return frozenset([*decisions.on_way_to(self.site, self.frame), *decisions.along(self.trail)])
+        found = [*decisions.on_way_to(self.site, self.frame), *decisions.along(self.trail)]
+        subject = self.use.subject
+        for name in self.boundary.starts if isinstance(subject, Instance) else ():
+            assert isinstance(subject, Instance)
+            # Where the object replaces its own `start`, there is no process.
+            for store, frame in self.program.flow.attributes.inside_stores(subject, name):
+                found += decisions.avoiding(store, frame)
+        return frozenset(found)
 
     def in_worker(self, world: World) -> Assumptions:
         """The branches that lead here still hold in the worker, but it enters functions by calls of its own."""

@@ -100,7 +100,7 @@ class Starting:
         """The method on a way along which no function has set one."""
         modules = dict.fromkeys(step.site.module for step in top.downwards())
         at_import = next(filter(None, (self._set_at_import(module, world) for module in modules)), [])
-        by_script = self._set_by_scripts(world, top.site.module) if top.site.scope.is_function else []
+        by_script = self._set_by_scripts(world, top.way[-1].module) if top.site.scope.is_function else []
         return at_import or by_script or [FORK if self._is_multiprocess and world != WINDOWS else world.default_method]
 
     def _set_before(self, site: Node, world: World) -> tuple[list[str], bool]:

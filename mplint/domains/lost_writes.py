@@ -40,7 +40,9 @@ class LostWrites:
         self._code = program.worker_code(crossing)
 
     def __iter__(self) -> Iterator[LostWrite]:
-        for frame in self._code.frames:
+        # With no start in sight, nothing can be shown to come after it.
+        is_placed = self._crossing.start_sites or "start" not in self._crossing.boundary.starts
+        for frame in self._code.frames if is_placed else ():
             scope = frame.scope
             if scope.name in CONSTRUCTORS:
                 continue

@@ -28,6 +28,11 @@ class Decisions:
         for site, outer in ((node, frame), *((call.site, call.frame) for call in frame.calls())):
             yield from self._around(site, outer)
 
+    def avoiding(self, node: Node, frame: Frame) -> Iterator[Decision]:
+        """What holds if a node that stands in just one branch does not run."""
+        if node.guard and node.guard.op in (Op.WHEN, Op.UNLESS) and not node.guard.guard:
+            yield from self._implied(node.guard.test, frame, node.guard.op is Op.UNLESS)
+
     def along(self, trail: Trail | None) -> Iterator[Decision]:
         """What holds whenever a value comes this way. Where there are several ways, that is not known."""
         for hop in trail.hops() if trail else ():

@@ -542,6 +542,7 @@ CASES = [
         {
             **PACKAGE,
             "kit/app.py": "def main():\n    vendor.run()\n",
+            "test_jobs.py": "from kit.jobs import on_click\ndef test_click():\n    on_click()\n",
             "kit/jobs.py": """
             def work():
                 torch.ones(1).cuda()  # expect: MP302
@@ -572,6 +573,39 @@ CASES = [
             "demo.py": 'import helpers\nroot = "E:/pictures/birds"\nopen("base.yaml")\n',
         },
         quiet={"whose helper names the config": ('open("base.yaml")', "", "import vendor", 'open("base.yaml")')},
+    ),
+    *twins(
+        "a process class with a lock",
+        """
+        import pytest
+        class Sensor(mp.Process):
+            def __init__(self):
+                super().__init__()
+                self.lock = threading.Lock()  # expect: MP104
+                self.count = 0
+            def run(self):
+                self.measure()
+            def measure(self):
+                self.count = vendor.read()  # expect: MP206
+        def test_sensor():
+            sensor = Sensor()
+            sensor.start()
+            assert sensor.count
+        """,
+        quiet={"that a test never starts": ("sensor.start()", "sensor.name")},
+    ),
+    *twins(
+        "a process that can also work in place",
+        """
+        class Actor(mp.Process):
+            def __init__(self, config):
+                super().__init__()
+                if not config.is_apart:
+                    self.halt = lambda: None  # expect: MP102
+        def main(config):
+            Actor(config).start()
+        """,
+        quiet={"and then replaces `start`": ("self.halt", "self.start = print\n            self.halt")},
     ),
 ]
 

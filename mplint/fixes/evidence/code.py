@@ -39,6 +39,8 @@ class Code:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._files: dict[Path, File] = {}
+        self._lineages: dict[ast.ClassDef, tuple[list[ast.ClassDef], list[str]]] = {}
+        self._methods: dict[ast.ClassDef, list[ast.FunctionDef | ast.AsyncFunctionDef]] = {}
         self._meanings: dict[Variable, Meaning] = {}
 
     @functools.cached_property
@@ -93,6 +95,11 @@ class Code:
 
     def lineage(self, cls: ast.ClassDef) -> tuple[list[ast.ClassDef], list[str]]:
         """The class with its bases in the project, and the names of its other bases."""
+        if cls not in self._lineages:
+            self._lineages[cls] = self._find_lineage(cls)
+        return self._lineages[cls]
+
+    def _find_lineage(self, cls: ast.ClassDef) -> tuple[list[ast.ClassDef], list[str]]:
         classes, foreign = [cls], []
         for each in classes:  # grows
             for base in (item.value if isinstance(item, ast.Subscript) else item for item in each.bases):
@@ -102,8 +109,10 @@ class Code:
         return classes, foreign
 
     def methods(self, cls: ast.ClassDef) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
-        members = (member for each in self.lineage(cls)[0] for member in each.body)
-        return [member for member in members if isinstance(member, ast.FunctionDef | ast.AsyncFunctionDef)]
+        if cls not in self._methods:
+            members = (member for each in self.lineage(cls)[0] for member in each.body)
+            self._methods[cls] = [each for each in members if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)]
+        return self._methods[cls]
 
     def constructors(self, cls: ast.ClassDef) -> list[Function]:
         return [method for method in self.methods(cls) if method.name in _CONSTRUCTORS]

@@ -143,9 +143,10 @@ class Reach:
     def _methods(self, total: Effects, objects: list[ast.ClassDef]) -> Iterator[Function]:
         """Those that are named, and those of objects at hand that Python or a library calls unnamed."""
         held = [cls for place in total.reads if isinstance(place, Variable) for cls in self._classes_behind(place)]
+        used = {*held, *objects, *total.passed_on}
         for cls in dict.fromkeys([*total.classes, *held, *objects]):
             is_driven = not all(library.matches(base, _PASSIVE_BASES) for base in self._code.lineage(cls)[1])
-            is_used = cls in held or cls in objects or cls in total.passed_on
+            is_used = cls in used
             for method in self._code.methods(cls):
                 is_special = method.name == "forward" or method.name.startswith("__")
                 is_implicit = is_used and (is_special or is_driven) and method.name not in _CONSTRUCTORS + _HOOKS

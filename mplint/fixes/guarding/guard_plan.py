@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from mplint.fixes.editing.rewrite import DeclinedError
 from mplint.fixes.evidence import library
@@ -31,6 +32,7 @@ from mplint.fixes.guarding.script import Script, Step, top_of
 _POOLS = "*multiprocess*.Pool *multiprocess*.Process *multiprocess*.get_context concurrent.futures.*"
 #: Comparisons of a step with a change, for one script. A plain check waits for them too.
 MAX_WORK = 1_000_000
+T = TypeVar("T")
 _Reads = Mapping[Place, Collection[str]]
 #: Each step that is needed, with the place that it was first needed for.
 _Needed = dict[Step, Place]
@@ -50,6 +52,7 @@ class GuardPlan:
         #: How the guarded script may differ under spawn from the unguarded one under fork; "" if it cannot.
         self.risk = ""
         self._work_left = MAX_WORK
+        self._answers: dict[tuple[object, ...], list[Any]] = {}
         self._flaws: dict[Step, list[Flaw]] = {}
         #: All that workers may read, or the steps that they run.
         self._read: dict[Place, set[str]] = {}
@@ -108,6 +111,13 @@ class GuardPlan:
         seeded = [each for each, nodes in script.everything.writes.items() if any(node in seeds for node in nodes)]
         return [each for each in library.generators("") if each in fresh or each not in seeded]
 
+    def _remembered(self, question: Callable[..., Iterable[T]], *arguments: object) -> list[T]:
+        """An answer holds until more files are taken in."""
+        key = question.__name__, len(self._script.reach.view.paths), *arguments
+        if key not in self._answers:
+            self._answers[key] = list(question(*arguments))
+        return self._answers[key]
+
     def _sources(self, what: Place, fields: Collection[str], before: int) -> Iterator[Step]:
         """The steps that may give the place the value which it has before that index, latest first."""
         self._work_left -= before * (1 + len(self._script.changes_to(what, fields)))
@@ -138,16 +148,19 @@ class GuardPlan:
         found = found or {}
         pending = [(reads, before), *((step.effects.reads, step.index) for step in found)]
         seen: set[tuple[Place, frozenset[str], int]] = set()
+        done: set[tuple[int, int]] = set()
         for places, limit in pending:  # grows
-            for what, fields in places.items():
+            is_new = (id(places), limit) not in done
+            done.add((id(places), limit))
+            for what, fields in places.items() if is_new else ():
                 if what in library.INHERITED or (key := (what, frozenset(fields), limit)) in seen:
                     continue
                 seen.add(key)
-                pending += ((effects.reads, limit) for effects in self._at_import(what, fields))
-                for step in self._sources(what, fields, limit):
+                pending += ((effects.reads, limit) for effects in self._remembered(self._at_import, *key[:2]))
+                for step in self._remembered(self._sources, *key):
                     if step not in found:
                         found[step] = what
-                        pending += [] if step in self._starts else self._needs_of(step, before)
+                        pending += [] if step in self._starts else self._remembered(self._needs_of, step, before)
         return found
 
     def _needs_of(self, step: Step, before: int) -> list[tuple[_Reads, int]]:
