@@ -85,7 +85,11 @@ class Order:
             if self._program.discovery.is_confined(crossing.site):
                 return False  # the instance only stands for others of its class, which get no such call
             above = self.ancestry(node, frame, outside_items=True)
-            return self._serves_dataset(frame, above, crossing) and any(self._is_entry(r, frame) for r in above.roots)
+            roots = above.roots
+            if any(scope.name in _WORKER_METHODS for scope in self.ancestry(node, frame).sites):
+                # It is left to the workers on purpose. A loader and an earlier call are too much to presume.
+                roots = [root for root in roots if not root.owner or root.name.startswith("__")]
+            return self._serves_dataset(frame, above, crossing) and any(self._is_entry(root, frame) for root in roots)
         return self._may_come_first(node, frame, crossing, _GUESSED_CALLS)
 
     def _may_come_first(self, node: Node, frame: Frame, crossing: Crossing, guesses: int) -> bool:

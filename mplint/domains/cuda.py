@@ -81,6 +81,8 @@ def _touches(program: Program, call: Node, frame: Frame, is_cuda: Callable[[Prog
         return program.is_call_of(call, frame, *program.names("touches-cuda"))
     if callee.text not in ("cuda", "to") and not call.keyword("device"):
         return False
+    if callee.imported_as in ("partial", "dict"):
+        return False  # it only keeps the name
     if program.flow.calls.callees(call, frame):
         return False  # the project's own code, which is read in its turn
     device = program.models.tensors.device_of(program.flow.frames.call(call, frame))

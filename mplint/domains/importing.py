@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.program import Program
+from mplint.crossings.runs import is_test
 from mplint.execution.climbing import Climb, Rung, open_calls_into
 from mplint.execution.worlds import REIMPORTING, Setting, under
 from mplint.flow.values import Bound, Caller, Class, Function, Instance
@@ -46,8 +47,18 @@ def _chains(program: Program, start: Node) -> Iterator[tuple[Node, ...]]:
 
     climb = Climb(partial(open_calls_into, program.flow), passes, _CHAINS_PER_CALL, _MAX_FUNCTIONS, _MAX_FUNCTIONS)
     for step in climb.rungs(start, program.flow.frames.open(start.scope)):
-        if step.site.scope.kind == "module" and program.is_imported_by_workers(step.site.module):
+        module = step.site.module
+        if (
+            step.site.scope.kind == "module"
+            and program.is_imported_by_workers(module)
+            and not _is_collected(program, module)
+        ):
             yield step.way
+
+
+def _is_collected(program: Program, module: Module) -> bool:
+    """A test runner is the main script, so workers do not import the test."""
+    return is_test(program, module) and not program.code.index.mentions(module.path, "__main__")
 
 
 def _is_run(program: Program, inner: Node, call: Node) -> bool:

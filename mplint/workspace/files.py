@@ -159,7 +159,8 @@ class Files:
     def _size_limit(self, path: Path) -> int:
         if path.suffix == ".ipynb":
             return MAX_NOTEBOOK_BYTES
-        is_config = path.suffix.lower() in CONFIG_SUFFIXES and path not in self.listing.metadata
+        suffix = path.suffix.lower()
+        is_config = suffix in (".yml", ".yaml") or (suffix in CONFIG_SUFFIXES and path not in self.listing.metadata)
         return MAX_CONFIG_BYTES if is_config else MAX_FILE_BYTES
 
 

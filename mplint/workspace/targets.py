@@ -120,9 +120,15 @@ class Targets:
         wheels = [path for path in paths if path.name == "METADATA"]
         if len(wheels) > 1:  # A folder of installed packages: none of them speaks for the others.
             paths = tuple(path for path in paths if path not in wheels)
-        sources = [project.source(path) for path in paths if not project.problem(path)]
+        return [_stated(project.source(path)) for path in paths if not project.problem(path)]
+
+
+def _stated(source: Source) -> Source:
+    """The part of a metadata file that says what the project needs."""
+    if source.path.name.isupper():
         # Below its headers, package metadata repeats the README.
-        return [
-            Source(source.path, source.text.partition("\n\n")[0]) if source.path.name.isupper() else source
-            for source in sources
-        ]
+        return Source(source.path, source.text.partition("\n\n")[0])
+    if source.path.suffix.lower() in (".yml", ".yaml"):
+        # conda's file is often named after its project, and has a `pytorch` among its channels too.
+        return Source(source.path, "".join(re.findall(r"(?ms)^dependencies:.*?(?=^\w|\Z)", source.text)))
+    return source

@@ -29,7 +29,7 @@ _OTHER_SUFFIXES = CONFIG_SUFFIXES + WINDOWS_LAUNCHER_SUFFIXES + SHELL_LAUNCHER_S
 # Files that say where the project runs, by their path from the root.
 _METADATA = re.compile(
     r"(?i)pyproject\.toml|setup\.(?:cfg|py)|PKG-INFO|[^/]+\.dist-info/METADATA|\.python-version|Pipfile(?:\.lock)?"
-    r"|(?:uv|poetry|pdm)\.lock|pylock\.toml|(?:env|conda)[^/]*\.ya?ml"
+    r"|(?:uv|poetry|pdm)\.lock|pylock\.toml|[^/.][^/]*\.ya?ml"
     r"|(?:requirements/[^/]+|[^/]*(?:requirements|constraints)[^/]*)\.(?:txt|in)"
 )
 

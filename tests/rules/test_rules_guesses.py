@@ -234,7 +234,10 @@ CASES = [
                 mp.Process(target=print).start()
             """,
         },
-        quiet={"that starts nothing": ("mp.Process(target=print).start()", "mp.Queue().put(1)")},
+        quiet={
+            "that starts nothing": ("mp.Process(target=print).start()", "mp.Queue().put(1)"),
+            "that is slow by default": ("4.30.0", "2.9.0"),
+        },
     ),
     *twins(
         "a method that is called on an object that cannot be told",
@@ -606,6 +609,53 @@ CASES = [
             Actor(config).start()
         """,
         quiet={"and then replaces `start`": ("self.halt", "self.start = print\n            self.halt")},
+    ),
+    *twins(
+        "a dataset with no loader that opens its file on first use",
+        """
+        class Frames(Dataset):
+            def load(self):
+                self.file = h5py.File("frames")  # expect: MP104
+            def __getitem__(self, index):
+                self.load()
+            def __len__(self):
+                self.load()
+        """,
+        quiet={"and in a method that nothing calls": ("__len__", "count_atoms")},
+    ),
+    *twins(
+        "a pool at the top of a file",
+        "mp.Pool().map(print, [1])  # expect: MP201\n",
+        quiet={"that pytest collects": ("mp.Pool", "import pytest\nmp.Pool")},
+    ),
+    *twins(
+        "an option that torch 2 refuses",
+        {
+            "main.py": "DataLoader([], num_workers=0, prefetch_factor=2)  # expect: MP508\n",
+            "folding.yml": "steps:\n  - pytorch=1.13.1\n",
+        },
+        quiet={"under an older one from conda": ("steps:", "channels:\n  - pytorch\ndependencies:")},
+    ),
+    *twins(
+        "the result of a library's module",
+        """
+        import torchaudio
+        def main(wave):
+            step = vendor.Network()
+            mp.Pool().apply(print, (step.forward(wave),))  # expect: MP301
+        """,
+        quiet={"with no weights": ("vendor.Network()", "torchaudio.transforms.Resample()")},
+    ),
+    *twins(
+        "a device that the parent names",
+        """
+        def collate(rows, device):
+            return torch.ones(1).to(device)  # expect: MP302
+        def main():
+            vendor.load(device="cuda")
+            list(DataLoader([], num_workers=2, collate_fn=functools.partial(collate, device="cuda")))
+        """,
+        quiet={"only in a partial": ('vendor.load(device="cuda")', "pass")},
     ),
 ]
 
