@@ -33,6 +33,8 @@ def check(program: Program) -> Iterator[Finding]:
     for resource, sent in program.sent(pickling.resource):
         if not pickling.is_refused(resource, sent):
             continue
+        if resource.title == "generator" and len(sent.edges) == 1 and sent.payload.name == "dataset":
+            continue  # no loader takes one, with workers or without, so the code cannot mean this
         problem = "cannot be pickled"
         if resource.kind == "itertools":
             problem = "cannot be pickled by Python 3.14+"

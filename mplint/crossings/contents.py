@@ -139,7 +139,9 @@ class Contents:
 
     def _items(self, holder: Container) -> Iterator[tuple[str, Values]]:
         flow = self._flow
-        if holder.kind in ("iterator", "defaultdict"):
+        # Code that assigns `default_factory` does so to freeze the dict before it is sent or saved.
+        has_factory = holder.kind == "defaultdict" and not holder.call.site.module.named("default_factory", Op.STORE)
+        if holder.kind == "iterator" or has_factory:
             for argument in holder.call.arguments[: 1 if holder.kind == "defaultdict" else None]:
                 label = ".default_factory" if holder.kind == "defaultdict" else ""
                 yield label, through(flow.given(argument), Hop.PASSED, argument.node, argument.frame)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 #: With no caller in sight, these run in the worker, not in the parent.
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward", "get"})
+_OPPOSITE = {Op.WHEN: Op.UNLESS, Op.UNLESS: Op.WHEN}
 _NEVER_IN_BETWEEN = (*CONSTRUCTORS, "__del__")
 #: How many calls in a row may be known only by their spelling.
 _GUESSED_CALLS = 2
@@ -79,7 +80,7 @@ class Order:
         """Whether the process that makes the crossing can have run the node by then."""
         if self._is_cleared(node, frame, crossing):
             return False
-        if node.scope.name in CONSTRUCTORS and all(site.scope is not node.scope for site in crossing.moments):
+        if node.scope.name in CONSTRUCTORS and not self._starts_workers(node.scope, crossing):
             return True
         if crossing.is_presumed:
             if self._program.discovery.is_confined(crossing.site):
@@ -88,9 +89,15 @@ class Order:
             roots = above.roots
             if any(scope.name in _WORKER_METHODS for scope in self.ancestry(node, frame).sites):
                 # It is left to the workers on purpose. A loader and an earlier call are too much to presume.
-                roots = [root for root in roots if not root.owner or root.name.startswith("__")]
+                # PyG's datasets spell `__len__` as `len`.
+                roots = [root for root in roots if not root.owner or root.name.startswith("__") or root.name == "len"]
             return self._serves_dataset(frame, above, crossing) and any(self._is_entry(root, frame) for root in roots)
         return self._may_come_first(node, frame, crossing, _GUESSED_CALLS)
+
+    def _starts_workers(self, scope: Scope, crossing: Crossing) -> bool:
+        if any(site.scope is scope for site in crossing.moments):
+            return True
+        return not crossing.boundary.datasets and all(scope in after.sites for after in self.ancestries(crossing))
 
     def _may_come_first(self, node: Node, frame: Frame, crossing: Crossing, guesses: int) -> bool:
         before = self.ancestry(node, frame, one_thread=True)  # how far another thread has got is not known
@@ -221,7 +228,9 @@ class Order:
         scope = node.scope
         setting = [*(bind for bind in scope.nodes(Op.BIND) if bind.value), *scope.nodes(Op.STORE)]
         tests = [guard for guard in node.guards() if guard.op in (Op.WHEN, Op.UNLESS)]
-        is_once = any(guard in store.guards() and _reads(guard, store.dotted) for guard in tests for store in setting)
+        is_once = any(
+            guard in store.guards() and asks_if_set(guard, store.dotted) for guard in tests for store in setting
+        )
         is_cached = not scope.params and not {"cache", "lru_cache"}.isdisjoint(scope.decorator_names)
         near = self._flow.classes.frame_on(scope, frame.receiver) if frame.receiver else self._flow.frames.open(scope)
         return (is_once or is_cached) and self.surely_precedes(node, near, crossing)
@@ -261,7 +270,7 @@ def _is_earlier(before: Ancestry, after: Ancestry) -> bool:
     )
     return any(
         (first.order < second.order and not exclude_each_other(first, second))
-        or (set(first.loops()) & set(second.loops()) and not (first is second and _is_on_each_item(first)))
+        or (take_turns(first, second) and not (first is second and _is_on_each_item(first)))
         for first, second in pairs
     )
 
@@ -287,14 +296,34 @@ def _is_on_each_item(call: Node) -> bool:
     return is_local and receiver.binding.assigned.op is Op.ELEMENT and len(call.loops()) == 1
 
 
-def _reads(test: Node, dotted: str) -> bool:
+def asks_if_set(test: Node, dotted: str) -> bool:
     """Whether the test is about nothing but this name or attribute being set."""
     if test.op in (Op.WHEN, Op.UNLESS, Op.NOT) or (test.op is Op.COMPARE and test.right.op is Op.CONST):
-        return _reads(test.parts[0], dotted)
+        return asks_if_set(test.parts[0], dotted)
     return bool(dotted) and test.dotted == dotted
 
 
 def exclude_each_other(first: Node, second: Node) -> bool:
-    branches = {(guard.test, guard.op) for guard in first.guards() if guard.op in (Op.WHEN, Op.UNLESS)}
-    opposite = {Op.WHEN: Op.UNLESS, Op.UNLESS: Op.WHEN}
-    return any((guard.test, opposite[guard.op]) in branches for guard in second.guards() if guard.op in opposite)
+    return bool(_parting_tests(first, second))
+
+
+def take_turns(first: Node, second: Node) -> bool:
+    """Whether a loop can run each after the other."""
+    tests = _parting_tests(first, second)
+    loops = set(first.loops()).intersection(second.loops())
+    return any(not any(_is_fixed_in(loop, test) for test in tests) for loop in loops)
+
+
+def _parting_tests(first: Node, second: Node) -> list[Node]:
+    branches = {(guard.test, guard.op) for guard in first.guards() if guard.op in _OPPOSITE}
+    return [g.test for g in second.guards() if g.op in _OPPOSITE and (g.test, _OPPOSITE[g.op]) in branches]
+
+
+def _is_fixed_in(loop: Node, node: Node) -> bool:
+    """Whether the expression is the same in every round."""
+    if node.op is Op.NAME:
+        return not any(loop in bind.guards() for bind in node.scope.nodes(Op.BIND) if bind.text == node.text)
+    if node.op is Op.ATTR:
+        stores = node.module.named(node.text, Op.STORE)
+        return all(store.scope.name in CONSTRUCTORS for store in stores) and _is_fixed_in(loop, node.base)
+    return node.op in (Op.CONST, Op.NOT, Op.BOOL, Op.COMPARE) and all(_is_fixed_in(loop, part) for part in node.parts)

@@ -48,7 +48,7 @@ class LostWrites:
                 continue
             candidates = [(bind, bind, self._reads_of_global(bind)) for bind in scope.nodes(Op.BIND) if bind.value]
             for store in scope.nodes(Op.STORE):
-                if _is_from_outside(store.base) and not self._keeps_argument(store):
+                if _is_from_outside(store.base) and not self._keeps_argument(store, frame):
                     candidates.append((store, store, self._reads_of_attribute(store, frame)))
             for write, holder in fillings(scope):
                 if _is_from_outside(holder):
@@ -58,12 +58,15 @@ class LostWrites:
                 if read is not None and not self._runs_in_parent(write) and not self._is_swapped(write, frame):
                     yield LostWrite(write, frame, target, read)
 
-    def _keeps_argument(self, store: Node) -> bool:
-        """A worker that notes what it was started with, such as its rank, is not handing back a result."""
+    def _keeps_argument(self, store: Node, frame: Frame) -> bool:
+        """A worker that notes what it was started with, or what it is sent, is not handing back a result."""
         value = store.assigned
         is_parameter = value.op is Op.NAME and len(value.parts) == 1 and value.binding.op is Op.PARAM
-        is_started = not (self._crossing.boundary.of or self._crossing.boundary.datasets)
-        return is_parameter and is_started and any(entry.scope is store.scope for entry in self._crossing.entries)
+        if not is_parameter or self._crossing.boundary.of or self._crossing.boundary.datasets:
+            return False
+        callers = (site.scope for site, _ in self._code.way_to(frame)[-1:])
+        is_sent = any(read.text == "recv" for scope in callers for read in scope.nodes(Op.ATTR))
+        return is_sent or any(entry.scope is store.scope for entry in self._crossing.entries)
 
     def _is_swapped(self, write: Node, frame: Frame) -> bool:
         """Whether the way to the write goes through an attribute that the worker sets to an object of its own."""

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 from mplint.crossings.crossing import Crossing
-from mplint.crossings.order import exclude_each_other
+from mplint.crossings.order import exclude_each_other, take_turns
 from mplint.crossings.program import Program
 from mplint.execution.running import Running
 from mplint.flow.classes import self_class
@@ -23,10 +23,10 @@ def calls_before(program: Program, crossing: Crossing) -> Iterator[tuple[Node, F
     for ancestry in program.order.ancestries(crossing):
         for scope, sites in ancestry.sites.items():
             for site, frame in sites.items():
-                loops = set(site.loops())
                 for call in scope.nodes(Op.CALL):
                     is_earlier = call.order < site.order and not exclude_each_other(call, site)
-                    if is_earlier or (call is not site and loops.intersection(call.guards())):
+                    is_instead = exclude_each_other(call, crossing.site) and not take_turns(call, crossing.site)
+                    if (is_earlier or (call is not site and take_turns(call, site))) and not is_instead:
                         earlier[call, frame] = None
     modules = dict.fromkeys(scope.module for scope in (*program.worker_code(crossing).scopes, crossing.site.scope))
     at_import = [call for module in modules for call in module.top.nodes(Op.CALL)]

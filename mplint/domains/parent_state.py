@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mplint.crossings.crossing import Crossing
+from mplint.crossings.order import asks_if_set
 from mplint.crossings.program import Program
 from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import COMPUTED_NAME, setattr_name
@@ -46,7 +47,7 @@ class ParentState:
             for variable, field, read, writes in self._changed_globals(frame.scope):
                 is_new = (variable, field) not in seen
                 write = is_new and self._only_in_parent(crossing, writes)
-                if write and not self._is_restored(crossing, variable):
+                if write and not _is_optional(read, write) and not self._is_restored(crossing, variable):
                     shown = next((user for user in read.users if user.text == write.text), read)
                     yield StaleRead(shown if write.op is Op.STORE else read, frame, write)
                 seen.add((variable, field))
@@ -198,6 +199,14 @@ def _literal(value: Value) -> str | None:
         items = value.call.site.parts
         return repr([item.value for item in items]) if all(item.op is Op.CONST for item in items) else None
     return repr(value.value) if isinstance(value, Constant) else value.name if isinstance(value, External) else None
+
+
+def _is_optional(read: Node, write: Node) -> bool:
+    """The global is made on first use, and the worker only asks whether there has been one."""
+    is_lazy = write.op is Op.BIND and any(asks_if_set(guard, write.text) for guard in write.guards())
+    return is_lazy and any(
+        asks_if_set(guard, read.text) for node in read.scope.nodes(Op.NAME) for guard in node.guards()
+    )
 
 
 def _is_written_through(read: Node, user: Node) -> bool:

@@ -351,7 +351,8 @@ class Conditions:
         if isinstance(value, Instance) and isinstance(cls, External):
             bases = self._flow.classes.library_bases(value.cls)
             is_scalar = cls.name.removeprefix("builtins.") in _BUILTIN_TYPES[4:]
-            return cls.name in bases or (False if is_scalar and not any(b.startswith("enum.") for b in bases) else None)
+            is_other = (is_scalar and not any(b.startswith("enum.") for b in bases)) or self._is_no_dataset(value, cls)
+            return cls.name in bases or (False if is_other else None)
         if isinstance(value, Tensor) and cls == External("torch.Tensor"):
             return value.grad != "output" or None
         kind = cls.name.removeprefix("builtins.") if isinstance(cls, External) else ""
@@ -362,6 +363,13 @@ class Conditions:
             isinstance(value, Object) and kind in _BUILTIN_TYPES[4:]
         )
         return False if is_plain and (kind in _BUILTIN_TYPES or isinstance(cls, Class)) else None
+
+    def _is_no_dataset(self, value: Instance, cls: External) -> bool:
+        """Whether the class is one of datasets, and the instance is a model."""
+        objects = self._models.objects
+        asked = objects.registry.object(cls.name)
+        is_model = objects.has(value, "module") and not objects.has(value, "dataset")
+        return asked is not None and "dataset" in asked.tags and is_model and value.call is not None
 
     def _fact(self, name: str, given: Assumptions) -> Options:
         if name in _PLATFORM_FACTS:

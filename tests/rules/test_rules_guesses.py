@@ -624,6 +624,19 @@ CASES = [
         quiet={"and in a method that nothing calls": ("__len__", "count_atoms")},
     ),
     *twins(
+        "a graph dataset that opens its file to tell its length",
+        """
+        class Graphs(Dataset):
+            def load(self):
+                self.file = h5py.File("graphs")  # expect: MP104
+            def __getitem__(self, index):
+                self.load()
+            def len(self):
+                self.load()
+        """,
+        quiet={"or in a method that nothing calls": ("def len", "def count_atoms")},
+    ),
+    *twins(
         "a pool at the top of a file",
         "mp.Pool().map(print, [1])  # expect: MP201\n",
         quiet={"that pytest collects": ("mp.Pool", "import pytest\nmp.Pool")},
@@ -656,6 +669,124 @@ CASES = [
             list(DataLoader([], num_workers=2, collate_fn=functools.partial(collate, device="cuda")))
         """,
         quiet={"only in a partial": ('vendor.load(device="cuda")', "pass")},
+    ),
+    *twins(
+        "a helper that is stored on the object whose method it runs",
+        """
+        class Runner:
+            def __init__(self, work):
+                self.lock = threading.Lock()  # expect: MP104
+                self.work = work
+            def begin(self):
+                mp.Process(target=self.work).start()
+        class Batcher:
+            def __init__(self):
+                self.runner = Runner(self.fill)
+                self.runner.begin()
+            def fill(self):
+                pass
+        """,
+        quiet={
+            "once it has started it": ("        self.runner.begin()\n", "", "= work", "= work\n        self.begin()")
+        },
+    ),
+    *twins(
+        "a loop that runs a job here or in a process",
+        """
+        class Model:
+            def run(self):
+                self.file = open("log")  # expect: MP104
+        def main(count):
+            model = Model()
+            for index in range(count):
+                if index > 0:
+                    mp.Process(target=model.run).start()
+                else:
+                    model.run()
+        """,
+        quiet={"the same way in every round": ("index > 0", "count > 1")},
+    ),
+    *twins(
+        "a loop that starts threads or processes",
+        """
+        def work():
+            torch.ones(1).cuda()  # expect: MP302
+        def main(threaded):
+            for index in range(4):
+                if index % 2:
+                    worker = threading.Thread(target=work)
+                else:
+                    worker = mp.Process(target=work)
+                worker.start()
+        """,
+        quiet={"but never both": ("index % 2", "threaded")},
+    ),
+    *twins(
+        "a defaultdict that comes back",
+        """
+        def count(path):
+            found = defaultdict(lambda: 0)  # expect: MP102
+            return found
+        def main():
+            mp.Pool().map(count, ["a"])
+        """,
+        quiet={"without its factory": ("return found", "found.default_factory = None\n    return found")},
+    ),
+    *twins(
+        "an input that is a model or a dataset",
+        """
+        class Wrapped(nn.Module):
+            def __init__(self):
+                self.file = open("weights")  # expect: MP104
+        def main(name):
+            source = Wrapped() if name else vendor.load()
+            if isinstance(source, vendor.Source):
+                list(DataLoader(source, num_workers=2))
+        """,
+        quiet={"and is tested": ("vendor.Source", "Dataset")},
+    ),
+    *twins(
+        "a generator that a builder gives",
+        """
+        def build(config):
+            return (build(each) for each in config)  # expect: MP104
+        def main(config):
+            list(DataLoader([build(config)], num_workers=2))
+        """,
+        quiet={"as the dataset itself": ("[build(config)]", "build(config)")},
+    ),
+    *twins(
+        "a setter that a worker calls",
+        """
+        class Archive:
+            def __init__(self):
+                self.cells = None
+            def keep(self, cells):
+                self.cells = cells  # expect: MP206
+        def serve(archive, pipe):
+            archive.keep(vendor.explore())
+        def main(pipe):
+            archive = Archive()
+            mp.Process(target=serve, args=(archive, pipe)).start()
+            print(archive.cells)
+        """,
+        quiet={"with what it is sent": ("vendor.explore()", "pipe.recv()")},
+    ),
+    *twins(
+        "a global that is made on first use",
+        """
+        WRITER = None
+        def write():
+            global WRITER
+            if not WRITER:
+                WRITER = vendor.Writer()  # expect: MP202
+        def close():
+            WRITER.close()
+        def main():
+            write()
+            mp.Process(target=close).start()
+        """,
+        quiet={"and closed if there is one": ("    WRITER.close()", "    if WRITER:\n        WRITER.close()")},
     ),
 ]
 
