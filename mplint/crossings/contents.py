@@ -144,7 +144,9 @@ class Contents:
         if holder.kind == "iterator" or has_factory:
             for argument in holder.call.arguments[: 1 if holder.kind == "defaultdict" else None]:
                 label = ".default_factory" if holder.kind == "defaultdict" else ""
-                yield label, through(flow.given(argument), Hop.PASSED, argument.node, argument.frame)
+                # An iterator over a dict's view pickles, though the view does not.
+                kept = {value: trail for value, trail in flow.given(argument).items() if not _is_view(value)}
+                yield label, through(kept, Hop.PASSED, argument.node, argument.frame)
         if holder.kind == "defaultdict" and holder.call.arguments:
             yield "[i]", flow.calls.apply_each(flow.given(holder.call.arguments[0]), holder.call._replace(arguments=()))
         if holder.kind in ("list", "tuple", "set", "deque", *MAPPINGS):
@@ -220,3 +222,9 @@ def _walk_key(roots: Values, serializer: str) -> _WalkKey:
 
 def _is_inert(value: Value) -> bool:
     return isinstance(value, Gap | Constant | Term)
+
+
+def _is_view(value: Value) -> bool:
+    if isinstance(value, Container):
+        return value.kind.startswith("dict_")
+    return isinstance(value, Object) and value.type == "dict view"

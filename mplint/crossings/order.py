@@ -109,9 +109,16 @@ class Order:
             is_related = any(scope in after.sites for scope in before.sites)
             for root in () if _is_temporary(node) else before.roots:
                 is_apart = root not in after.sites and (root.is_function or not is_related)
+                is_apart = is_apart and not self._is_other_script(root, before, after)
                 if is_apart and self._is_entry(root, frame, crossing) and self._fits_in(root, crossing, guesses):
                     return True
         return False
+
+    def _is_other_script(self, root: Scope, before: Ancestry, after: Ancestry) -> bool:
+        """Whether this only runs as a program, and the crossing only from files that nothing imports."""
+        is_script = root.kind == "module" and all(map(self.under_main_guard, before.sites[root]))
+        modules = {scope.module for scope in after.roots}
+        return is_script and root.module not in modules and not any(map(self._program.is_imported, modules))
 
     def _fits_in(self, root: Scope, crossing: Crossing, guesses: int) -> bool:
         """Code with no known caller is placed by the calls that spell its name, or by the function that defines it."""

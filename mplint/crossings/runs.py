@@ -32,10 +32,20 @@ def is_test(program: Program, module: Module) -> bool:
 def share_a_run(program: Program, crossing: Crossing, trails: Iterable[Trail | None]) -> bool:
     """Whether one run can take these ways and give the crossing its workers."""
     nodes = [hop.node for trail in trails if trail for hop in trail.hops()]
-    if any(is_test(program, module) for module in {node.module for node in nodes}) and not _asks_for_workers(crossing):
+    tests = {module for module in {node.module for node in nodes} if is_test(program, module)}
+    if tests and not (_asks_for_workers(crossing) and _leads_there(program, crossing, tests, nodes)):
         return False
     nodes += [crossing.site, *(call.site for call in crossing.frame.calls())]
     return len({_only_run(program, node) for node in nodes} - {None}) < 2
+
+
+def _leads_there(program: Program, crossing: Crossing, tests: set[Module], nodes: list[Node]) -> bool:
+    """Whether the test that makes a value is seen to get to a boundary outside the tests."""
+    if is_test(program, crossing.site.module):
+        return True
+    above = {scope for ancestry in program.order.ancestries(crossing) for scope in ancestry.sites}
+    runs = {_only_run(program, node) for node in nodes if node.module in tests} - {None}
+    return runs <= above if runs else any(scope.module in tests for scope in above)
 
 
 def _only_run(program: Program, node: Node) -> Scope | None:

@@ -62,7 +62,7 @@ def is_kept(program: Program, crossing: Crossing) -> bool:
         for user in holder.users:
             callee = user.callee.text if user.op is Op.CALL else ""
             if is_item and (user.op in (Op.DISPLAY, Op.SET_ITEM) or callee in MUTATORS) and user.text != "generator":
-                if _may_hold_tensor(program, holder, crossing):
+                if not _copies(program, user, crossing) and _may_hold_tensor(program, holder, crossing):
                     return True
                 continue
             if not is_item and (callee in _COLLECTS or user.op is Op.STAR):
@@ -72,6 +72,15 @@ def is_kept(program: Program, crossing: Crossing) -> bool:
             )
             holders += [(user, is_item or user.op is Op.ELEMENT)] if passes and len(holders) < 100 else []
     return False
+
+
+def _copies(program: Program, store: Node, crossing: Crossing) -> bool:
+    """Whether the item is written into a tensor."""
+    target = store
+    while target.op in (Op.SET_ITEM, Op.ITEM):
+        target = target.base
+    owners = program.flow.values(target, crossing.frame) if store.op is Op.SET_ITEM else {}
+    return bool(owners) and all(isinstance(owner, Tensor) for owner in owners)
 
 
 def _may_hold_tensor(program: Program, item: Node, crossing: Crossing) -> bool:

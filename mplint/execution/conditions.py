@@ -353,6 +353,8 @@ class Conditions:
             is_scalar = cls.name.removeprefix("builtins.") in _BUILTIN_TYPES[4:]
             is_other = (is_scalar and not any(b.startswith("enum.") for b in bases)) or self._is_no_dataset(value, cls)
             return cls.name in bases or (False if is_other else None)
+        if isinstance(value, Object) and cls == External(value.type):
+            return True
         if isinstance(value, Tensor) and cls == External("torch.Tensor"):
             return value.grad != "output" or None
         kind = cls.name.removeprefix("builtins.") if isinstance(cls, External) else ""

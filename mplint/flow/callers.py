@@ -39,6 +39,8 @@ class Callers(Part):
             found = dict(self._with_closure(frame) if frame.closure and not scope.owner else self.of(scope))
             if isinstance(receiver, Instance):
                 found = {each: None for entered in found for each in self._narrowed(entered, receiver)}
+            elif receiver is None:
+                found = {each: None for entered in found for each in self._from_base(entered)}
         if not found or self._is_public(scope, found):
             found[self.frames.make(scope, self.frames.by_user(scope.definition), frame.closure, receiver)] = None
         return found
@@ -57,6 +59,19 @@ class Callers(Part):
             ):
                 again = self.flow.calls.callees(call.site, classes.frame_on(caller, receiver))
                 return [frame for frame in again if frame.scope is entered.scope]
+        return [entered]
+
+    def _from_base(self, entered: Frame) -> Iterable[Frame]:
+        """A base class that calls this override on `self` then runs on the subclass, not on a sibling of it."""
+        call, owner, classes = entered.call, entered.scope.owner, self.flow.classes
+        if not (owner and call and call.by is Caller.CODE and call.site.op is Op.CALL):
+            return [entered]
+        caller, callee, receiver = call.site.scope, call.site.callee, call.frame.receiver
+        base = self_class(callee.base) if callee.op is Op.ATTR else None
+        is_general = receiver is None or (isinstance(receiver, Instance) and receiver.cls.scope is base)
+        if is_general and base and base is caller.owner is not owner and classes.inherits(Class(owner, None), base):
+            again = self.flow.calls.callees(call.site, classes.frame_on(caller, Instance(Class(owner, None), None)))
+            return [frame for frame in again if frame.scope is entered.scope] or [entered]
         return [entered]
 
     def _only_invocation(self, scope: Scope) -> dict[Frame, None]:
@@ -120,7 +135,8 @@ class Callers(Part):
                 found += [self.flow.classes.frame_on(scope, instance) for instance in made] or [entered]
             elif any(depends_on_parameter(part) for part in site.parts):
                 for outer in self.contexts(site.scope, depth - 1):
-                    found += [frame for frame in self.flow.calls.callees(site, outer) if frame.scope is scope]
+                    again = (frame for frame in self.flow.calls.callees(site, outer) if frame.scope is scope)
+                    found += [each for frame in again for each in self._from_base(frame)]
             else:
                 found.append(entered)
         found = list(dict.fromkeys(found))

@@ -186,7 +186,12 @@ class Containers(Part):
         found: Values = {}
         for source, trail in self._given(mapping).items():
             if isinstance(source, Container):
-                add(found, self.item(source, key), trail)
+                entries = self.item(source, key)
+                if source.kind not in MAPPINGS:  # a generator that stands for a pair is used up
+                    entries = {
+                        v: t for v, t in entries.items() if not (isinstance(v, Container) and v.kind == "generator")
+                    }
+                add(found, entries, trail)
             elif not isinstance(source, Constant):
                 add(found, {HIDDEN: None, MISSING: None})
         return found
@@ -288,6 +293,10 @@ class Containers(Part):
                 is_ordered = is_ordered and part.op is not Op.STAR
                 source = Argument("", part.operand, frame, 1) if part.op is Op.STAR else Argument("", part, frame)
                 yield Slot(position if is_ordered else ..., source)
+        elif owner.recipe == "join" and site.text == "Add" and _is_plain_row(site.left):
+            # The later slots win, so the left operand's items keep their positions.
+            yield from _extension(owner, arguments[1:], None)
+            yield from (Slot(position, Argument("", part, frame)) for position, part in enumerate(site.left.parts))
         elif owner.recipe in ("copy", "join", "filter"):
             starts_with_function = owner.kind == "defaultdict" or owner.recipe == "filter"
             yield from _extension(owner, arguments[starts_with_function:], None)
@@ -356,6 +365,11 @@ def _extension(owner: Container, arguments: tuple[Argument, ...], mutation: Node
             yield Slot(..., argument, spread=True, mutation=mutation)
         elif argument.keyword != "*":
             yield Slot(argument.keyword, argument, mutation=mutation)
+
+
+def _is_plain_row(node: Node) -> bool:
+    is_row = node.op is Op.DISPLAY and node.text in ("list", "tuple") and not node.value
+    return is_row and all(part.op is not Op.STAR for part in node.parts)
 
 
 def _has_unknown_key(entry: Node) -> bool:

@@ -254,7 +254,11 @@ class Solver:
         cell = _Cell(key, effort, reads, question)
         cell.frame = frame
         if cells:
-            cells[:] = [other for other in cells if not (other.is_private and other.effort == effort)]
+            cells[:] = [
+                other
+                for other in cells
+                if not (other.is_private and other.effort == effort) and not _is_replaced(other, cells[-1])
+            ]
         cells.append(cell)
         read |= reads
         cell.depth = cell.oldest = len(self._unfinished)
@@ -315,6 +319,13 @@ class Solver:
             cell.depth, cell.readers = -1, None
             if not (head.is_cut or head.is_private):
                 cell.least, cell.most = head.needed, THOROUGH
+
+
+def _is_replaced(cell: _Cell, newer: _Cell) -> bool:
+    """Each question that cannot afford an answer from memory may still compute it again. One copy is enough."""
+    if cell is newer or any(each.is_private or each.depth >= 0 for each in (cell, newer)):
+        return False
+    return newer.least <= cell.least and cell.most <= newer.most and newer.reads <= cell.reads
 
 
 def _add_reads(cell: _Cell, reads: frozenset[object]) -> None:

@@ -37,6 +37,8 @@ _ROOT_MARKERS = (".git", ".hg", *SETTINGS_FILES)
 
 #: A folder with more holds a data set, which would take minutes to read.
 _MAX_JSON_FILES = 500
+#: The same at any depth, for a folder with no code in it.
+_MAX_JSON_BELOW = 2_000
 
 _Ignores = tuple[tuple[str, Patterns], ...]
 
@@ -66,6 +68,7 @@ def list_files(root: Path, exclude: Iterable[str], named: Iterable[Path] = ()) -
         walker.walk(root, _ignores_above(root))
     elif not root.name.endswith("-packages"):
         walker.walk(root, (), into_folders=False)
+    walker.listing.other -= _data_sets(walker.listing)
     for path in sorted(named):
         top = root / path.relative_to(root).parts[0] if path != root else root
         if is_shared_folder(root) and str(top) not in walker.listing.folders and os.path.isdir(top):
@@ -78,6 +81,18 @@ def list_files(root: Path, exclude: Iterable[str], named: Iterable[Path] = ()) -
         elif str(path) not in walker.listing.folders:
             walker.walk(path, ())
     return walker.listing
+
+
+def _data_sets(listing: Listing) -> set[Path]:
+    found = [path for path in listing.other if path.suffix == ".json"]
+    if len(found) <= _MAX_JSON_BELOW:
+        return set()
+    with_code = {folder for path in listing.code for folder in path.parents}
+    by_folder: dict[Path, list[Path]] = {}
+    for path in found:
+        top = next((folder for folder in reversed(path.parents) if folder not in with_code), path)
+        by_folder.setdefault(top, []).append(path)
+    return {path for paths in by_folder.values() if len(paths) > _MAX_JSON_BELOW for path in paths}
 
 
 def is_excluded(root: Path, exclude: Iterable[str], path: Path) -> bool:

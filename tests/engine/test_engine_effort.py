@@ -10,7 +10,9 @@ from generated_programs import COSTLY, generate
 import mplint
 from mplint.base.catalogue import rules
 from mplint.driver.analysis import analyse, list_crossings
+from mplint.flow.solver import MAX_FRAMES, Solver
 from mplint.ir import workers
+from mplint.ir.stack import with_deep_stack
 from mplint.models.registry import Registry
 from mplint.workspace.relevance import TRIGGERS, may_have_findings
 
@@ -166,3 +168,16 @@ def test_a_costly_branch_does_not_hide_the_next(assert_findings):
         "def main(old):\n    multiprocessing.Process(target=print, args=(build(old),)).start()\n"
     )
     assert_findings({"steps.py": COSTLY, "rows.py": rows, "main.py": main})
+
+
+def test_an_answer_that_is_computed_again_is_not_kept_again():
+    solver, length = Solver(), MAX_FRAMES[-1] + 1  # more than a question can afford from memory
+
+    def chain(left, asker=None):
+        return solver.ask((chain, left - 1), None, False) if left else {"end": None}
+
+    def ask_often():
+        return [solver.ask((chain, length, asker), None, False) for asker in range(10)]
+
+    assert with_deep_stack(ask_often) == [{"end": None}] * 10
+    assert len(solver._cells[chain, length - 1]) <= 2

@@ -126,6 +126,12 @@ def test_a_folder_of_json_data_is_not_read(write):
     assert names(discover(["."])[0].project.other_files) == ["config.json", "data/c.yaml"]
 
 
+def test_json_data_with_a_folder_for_each_sample_is_not_read(write):
+    samples = {f"data/{index // 50}/{index}/sample.json": "{}" for index in range(2001)}
+    write({**samples, "train.py": "", "configs/small/run.json": "{}"})
+    assert names(discover(["."])[0].project.other_files) == ["configs/small/run.json"]
+
+
 def test_a_missing_path_suggests_the_nearest(write):
     write({"source/a.py": ""})
     with pytest.raises(SettingsError, match=r"no such file or folder: `sorce`; did you mean `source`\?"):

@@ -788,6 +788,112 @@ CASES = [
         """,
         quiet={"and closed if there is one": ("    WRITER.close()", "    if WRITER:\n        WRITER.close()")},
     ),
+    *twins(
+        "arguments from a sum of lists",
+        """
+        def work(number, queue, *rest):
+            queue.put(queue)
+        def main(extra):
+            queue = mp.Queue()  # expect: MP104
+            mp.Process(target=work, args=[1, queue] + extra).start()
+        """,
+        quiet={"each in its place": ("put(queue)", "put(number)")},
+    ),
+    *twins(
+        "generators in a dict",
+        """
+        def main(lines):
+            options = dict(all=(word for word in lines))  # expect: MP104
+            mp.Pool().apply(print, (options,))
+        """,
+        quiet={"that are its pairs": ("all=(word for word in lines)", "(word for word in line) for line in lines")},
+    ),
+    *twins(
+        "a view of a dict",
+        """
+        def main():
+            rows = {"a": 1}.items()  # expect: MP104
+            mp.Pool().apply(print, (rows,))
+        """,
+        quiet={"behind an iterator": ('{"a": 1}.items()', 'iter({"a": 1}.items())')},
+    ),
+    *twins(
+        "a file or an error",
+        """
+        def main(path):
+            result = h5py.File(path) if path else "no path"  # expect: MP104
+            if isinstance(result, vendor.Error):
+                print(result)
+            else:
+                mp.Queue().put(result)
+        """,
+        quiet={"told apart by type": ("vendor.Error", "h5py.File")},
+    ),
+    *twins(
+        "tensors from a lazy map",
+        """
+        def encode(row):
+            return torch.tensor(row)
+        def main(rows):
+            table = {}
+            for index, row in enumerate(mp.Pool().imap(encode, rows)):  # expect: MP303
+                table[index] = row
+        """,
+        quiet={"that are copied": ("{}", "torch.zeros(len(rows), 8)")},
+    ),
+    *twins(
+        "a server that a script runs",
+        {
+            "server.py": """
+            class Server:
+                def serve(self):
+                    self.log = open("log")  # expect: MP104
+            app = Server()
+            app.serve()
+            """,
+            "probe.py": "import server\ndef probe():\n    mp.Process(target=server.app.serve).start()\n",
+        },
+        quiet={"only as a program": ("app.serve()", "if __name__ == '__main__':\n    app.serve()")},
+    ),
+    *twins(
+        "a test's transform on a dataset that can make its loader",
+        {
+            **PACKAGE,
+            "kit/data.py": """
+            class Rows(Dataset):
+                def __init__(self, transform):
+                    self.transform = transform
+                def batches(self):
+                    return list(DataLoader(self, num_workers=4))
+            """,
+            "test_rows.py": """
+            from kit.data import Rows
+            def test_rows():
+                rows = Rows(lambda row: row)  # expect: MP102
+                rows.batches()
+            """,
+        },
+        quiet={"but is not asked to": ("rows.batches()", "assert rows")},
+    ),
+    *twins(
+        "a queue and a worker that subclasses choose",
+        """
+        import queue
+        class Writer:
+            def __init__(self):
+                self.queue = self.make_queue()
+                self.make_worker(self.queue).start()
+        class InThread(Writer):
+            def make_queue(self):
+                return queue.Queue()  # expect: MP104
+            def make_worker(self, tasks):
+                return threading.Thread(target=print, args=(tasks,))
+        class InProcess(InThread):
+            def make_worker(self, tasks):
+                return mp.Process(target=print, args=(tasks,))
+        """,
+        quiet={"as siblings": ("(InThread):", "(Writer):\n    def make_queue(self):\n        return mp.Queue()")},
+    ),
 ]
 
 
