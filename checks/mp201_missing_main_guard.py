@@ -7,8 +7,8 @@ bootstrapping phase`. A `Pool` replaces dead workers for ever. The script need n
 DataLoader, or a call into a library, is enough.
 
 ## Not reported
-Notebooks and a package's `__main__.py`, which are not imported again; joblib and ray; an explicit fork context;
-loaders with no workers, or that are built at import but iterated under the guard.
+Notebooks, test modules and a package's `__main__.py`, which are not imported again; joblib and ray; an explicit
+fork context; loaders with no workers, or that are built at import but iterated under the guard.
 
 ## Fix
 Puts the work under `if __name__ == "__main__":`. Imports, definitions and each step that may change what workers read

@@ -295,7 +295,8 @@ class Discovery:
         """Whether a script or function keeps the new object in a variable, and never hands it on."""
         if made.op is not Op.CALL or len(made.users) != 1 or (binding := made.users[0]).op is not Op.BIND:
             return False
-        is_shared = binding.value or (not made.scope.is_function and self._program.is_imported(made.module))
+        is_exported = not made.scope.is_function and not self._program.order.under_main_guard(made)
+        is_shared = binding.value or (is_exported and self._program.is_imported(made.module))
         reads = binding.module.named(binding.text, Op.NAME)
         users = [(read, user) for read in reads for user in read.users if read.scope.is_within(made.scope)]
         return not is_shared and all(

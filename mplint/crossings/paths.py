@@ -71,6 +71,8 @@ def _open_way(program: Program, below: Sent, edge: Edge, given: Assumptions) -> 
             return False
         if _needs_closed_callee(program, edge.value, hop, given) or (_is_a_guess(hop) and not crossing.is_presumed):
             return False
+        if is_trial and hop.hop is Hop.PASSED and hop.node in crossing.site.arguments:
+            return False  # the instance only stands for others of its class, which get other arguments
         if below.payload.returned:
             return True
         if hop.hop is Hop.PASSED and is_added:  # the function that stores it may have earlier calls too
@@ -78,6 +80,7 @@ def _open_way(program: Program, below: Sent, edge: Edge, given: Assumptions) -> 
         return not is_write(hop) or order.may_precede(hop.node, hop.frame, crossing)
 
     assert edge.trail is not None
+    is_trial = crossing.is_presumed and program.discovery.is_confined(crossing.site)
     is_added = any(is_write(hop) and hop.node.scope.name not in CONSTRUCTORS for hop in edge.trail.hops())
     return edge.trail.way(is_open)
 

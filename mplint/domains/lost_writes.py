@@ -178,6 +178,9 @@ class LostWrites:
     def _is_parents(self, made: Call | None) -> bool:
         if made is None or made.by is Caller.USER or made.site.scope in self._code.scopes:
             return False
+        holder = creation(made.frame.receiver) if made.frame.receiver else None
+        if holder and holder.site.scope in self._code.scopes:
+            return False
         return not any(call.by is Caller.WORKER for call in made.frame.calls())
 
     def _parent_modules(self) -> list[Module]:

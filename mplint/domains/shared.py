@@ -81,6 +81,9 @@ def _is_parents(program: Program, value: Object, trail: Trail | None, crossing: 
     writes = [hop for hop in trail.hops() if is_write(hop) or hop.node.value is True] if trail else []
     if any(_is_renewed_by_process(program, hop.node) for hop in writes):
         return False
+    makers = (_outside_constructors(hop)[0] for hop in writes)
+    if crossing and any(site.guard is None and _is_initializers(program, crossing, site) for site in makers):
+        return False
     if made.site.scope in code.scopes or (crossing and _is_initializers(program, crossing, made.site)):
         # Made on first use: it is the parent's only if it is kept, and the parent uses it first.
         is_kept = [hop for hop in writes if not program.asks_for_own_process(hop.node)]

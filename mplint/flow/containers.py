@@ -67,7 +67,8 @@ class Containers(Part):
                 continue  # it has no subscripts, so a test has sent it another way
             elif key.op is Op.SLICE:
                 copy = Call(node, frame, (Argument("", base, frame),))
-                add(found, {Container(owner.kind, copy, "slice"): None}, trail)
+                kind = "list" if owner.kind.startswith("dict_") else owner.kind  # only Python 2 slices `keys()`
+                add(found, {Container(kind, copy, "slice"): None}, trail)
             else:
                 add(found, self.lookup(owner, key, frame), trail)
         return _present(found)

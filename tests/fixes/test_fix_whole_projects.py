@@ -39,7 +39,7 @@ def verdict(folder, code, source, **others):
         ("", {"pyproject.toml": "[project.scripts]\nrun = 'main:run'\n"}, "pyproject.toml names this module"),
         ("", {"start.sh": "gunicorn main:serve\n"}, "start.sh names this module"),
         ("import flask\napp = flask.Flask(__name__)\n", {}, "a server imports"),
-        ("import pytest\n@pytest.fixture\ndef rows(): ...\n", {}, "a test runner imports"),
+        ("import pytest\nif __name__ == '__main__':\n    pytest.main()\n", {}, "a test runner imports"),
         ("def serve():\n    return pool.map(abs, [1])\n", {}, "only an importer calls `serve`"),
     ],
 )

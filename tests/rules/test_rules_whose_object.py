@@ -1,0 +1,85 @@
+"""A finding needs the very object that crosses: not one that the worker makes, nor one that stays behind."""
+
+import pytest
+from rule_twins import twins
+
+CASES = [
+    *twins(
+        "the keys of a dict",
+        """
+        def main():
+            names = {"a": 1}.keys()  # expect: MP104
+            mp.Process(target=print, args=(names,)).start()
+        """,
+        quiet={"sliced, as in Python 2": ("(names,)", "(names[:2],)")},
+    ),
+    *twins(
+        "a connection in a global",
+        """
+        STORE = None
+        class Store:
+            def __init__(self):
+                self.link = sqlite3.connect("rows.db")  # expect: MP503
+            def get(self, key):
+                return self.link.execute(key)
+        def connect():
+            global STORE
+            STORE = Store()
+        def fetch(key):
+            return STORE.get(key)
+        def main(alone):
+            Store().get("all")
+            connect()
+            mp.Pool(4).map(fetch, ["a", "b"])
+        """,
+        quiet={"that the initializer replaces": ("Pool(4)", "Pool(4, initializer=connect)")},
+    ),
+    *twins(
+        "a list that a library's callback makes",
+        """
+        class World:
+            def __init__(self):
+                vendor.register(self)
+            def reset(self):
+                self.scores = [None] * 4
+            def step(self):
+                self.scores[0] = 1  # expect: MP206
+            def done(self):
+                return all(self.scores)
+        def launch(world):
+            world.step()
+        def main():
+            world = World()
+            world.reset()
+            mp.Process(target=launch, args=(world,)).start()
+            print(world.done())
+        """,
+        quiet={"on the worker's own object": ("    world.step()", "    World().step()")},
+    ),
+    *twins(
+        "a script that tries out its dataset",
+        {
+            "rows.py": """
+            class Rows(Dataset):
+                def __init__(self, change):
+                    self.change = change
+                def __getitem__(self, index):
+                    return self.change(index)
+            if __name__ == "__main__":
+                rows = Rows(lambda row: row)  # expect: MP102
+                vendor.fit(rows)
+            """,
+            "main.py": """
+            import rows
+            def main():
+                DataLoader(vendor.build(rows.Rows), num_workers=2)
+            """,
+        },
+        quiet={"and only indexes it": ("vendor.fit(rows)", "print(rows[0])")},
+    ),
+]
+
+
+@pytest.mark.parametrize(("files", "select"), CASES)
+def test_whose_object(files, select, assert_findings):
+    assert_findings(files, select)
