@@ -11,6 +11,9 @@ from typing import TypeVar
 T = TypeVar("T")
 _STACK_BYTES = 255 << 20  # Windows refuses 256 MiB
 _RECURSION_LIMIT = 100_000
+#: Python maps and unmaps 16 kB of frames whenever the depth passes a multiple of that, which the solver's does all the
+#: time. Below a frame of this many words, it maps as many again at once. They take memory only when they are used.
+_FIRST_FRAME_WORDS = 1 << 20
 
 
 def with_deep_stack(work: Callable[[], T]) -> T:
@@ -24,6 +27,7 @@ def with_deep_stack(work: Callable[[], T]) -> T:
         except BaseException as error:
             errors.append(error)
 
+    run.__code__ = run.__code__.replace(co_stacksize=_FIRST_FRAME_WORDS)
     limit, collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     gc.disable()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -24,3 +25,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             # The analysis thread may be inside the native parser, which aborts if the interpreter shuts down under it.
             os._exit(130)
         return 130
+    finally:
+        if argv is None:
+            gc.freeze()  # the process is about to end, and to free an analysis piece by piece takes seconds
