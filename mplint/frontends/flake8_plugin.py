@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import atexit
 import contextlib
+import gc
 import json
 import multiprocessing
 import os
@@ -58,6 +59,7 @@ class Plugin:
             cls._table = _analyse([path for path in paths or ["."] if os.path.lexists(path)], options, {})
             if parent is None:
                 _hand_over(cls._table)
+                atexit.register(gc.freeze)  # or the exit would free the analysis piece by piece
 
     def run(self) -> Iterator[tuple[int, int, str, type[Any]]]:
         table = self._table

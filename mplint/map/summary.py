@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -82,6 +82,7 @@ class Summary:
         self._pieces = pieces
         self._marks = "".join(pieces)
         self._ends = list(itertools.accumulate(map(len, pieces)))
+        self._by_word: dict[str, list[tuple[str, int]]] = {}
 
     def pieces_with(self, word: str, *marks: Mark) -> list[int]:
         """The numbers of the pieces that have the word with one of these marks, or with any."""
@@ -97,12 +98,15 @@ class Summary:
         """A measure of the code in it, which comments and layout do not change."""
         return self._pieces[piece].count("\n") if self.is_parsed else 0
 
-    def _entries(self, word: str) -> Iterator[tuple[str, int]]:
-        start = entry("", word)
-        at = self._marks.find(start)
-        while at >= 0:
-            yield self._marks[at + len(start)], bisect.bisect(self._ends, at)
-            at = self._marks.find(start, at + 1)
+    def _entries(self, word: str) -> list[tuple[str, int]]:
+        if word not in self._by_word:
+            found = self._by_word[word] = []
+            start = entry("", word)
+            at = self._marks.find(start)
+            while at >= 0:
+                found.append((self._marks[at + len(start)], bisect.bisect(self._ends, at)))
+                at = self._marks.find(start, at + 1)
+        return self._by_word[word]
 
     def encode(self) -> bytes:
         return json.dumps([self.blocks, self.fillers, self._pieces, self.imports], separators=(",", ":")).encode()
