@@ -36,6 +36,7 @@ def check(program: Program) -> Iterator[Finding]:
             read, frame, write = stale
             is_sent_along = crossing.serializer == "cloudpickle" and not program.is_imported(read.module)
             settings = program.where_run(crossing, read, frame, *REIMPORTING, FRESH)
+            settings = [setting for setting in settings if state.is_written(crossing, write, setting.world)]
             if is_sent_along or not settings:
                 continue
             workers = f"the workers of {traces.name(crossing)}"

@@ -5,8 +5,8 @@ Windows has neither fork nor forkserver. `get_context("fork")` raises `ValueErro
 'fork'`, and `os.fork` does not exist.
 
 ## Not reported
-Projects that do not declare Windows or "OS Independent", in a classifier or in `platforms`; calls inside `try`;
-calls with a test of the platform on every way to them, such as a `skipif` mark on a test.
+Projects that do not declare Windows or "OS Independent", in a classifier or in `platforms`; calls inside `try` or
+`suppress`; calls with a test of the platform on every way to them, such as a `skipif` mark on a test.
 
 ## Fix
 None: spawn needs everything to pickle, so it is no drop-in replacement.

@@ -14,7 +14,7 @@ from mplint.domains.writes import changes_through, fillings, is_augmented
 from mplint.execution.running import Running
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.uses import attribute_nodes, calls_of
-from mplint.flow.values import Call, Caller, Container, Frame, Gap, Hop, Instance, Trail, creation
+from mplint.flow.values import Call, Caller, Container, Frame, Gap, Hop, Instance, Object, Trail, creation
 from mplint.ir.facts import Module, Node, Op
 
 _LATER_DEPTH = 2
@@ -93,7 +93,10 @@ class LostWrites:
         modules = dict.fromkeys([write.module, *self._parent_modules()])
         reads = [read for module in modules for read in attribute_nodes(module, name) if read.op is Op.ATTR]
         reads = [read for read in reads if read.scope not in self._code.scopes and read.scope.name not in CONSTRUCTORS]
-        for owner in flow.values(write.base, frame) if reads else ():
+        owners = flow.values(write.base, frame) if reads else {}
+        if any(isinstance(owner, Object) and owner.type.startswith("multiprocessing.") for owner in owners):
+            return  # the plain object stands in for a shared one where there are no processes
+        for owner in owners:
             if not isinstance(owner, Instance) or not self._is_parents(owner.call):
                 continue
             stores = [*flow.attributes.inside_stores(owner, name), *flow.attributes.outside_stores(owner, name)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.order import asks_if_set
 from mplint.crossings.program import Program
+from mplint.execution.worlds import World
 from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import COMPUTED_NAME, setattr_name
 from mplint.flow.search import CHANGED
@@ -51,6 +52,11 @@ class ParentState:
                     shown = next((user for user in read.users if user.text == write.text), read)
                     yield StaleRead(shown if write.op is Op.STORE else read, frame, write)
                 seen.add((variable, field))
+
+    def is_written(self, crossing: Crossing, write: Node, world: World) -> bool:
+        """Whether a run that gets to the crossing can take the branches around the write."""
+        frame = self._flow.classes.frame_near(write.scope, crossing.frame)
+        return self._program.conditions.allows(write, frame, crossing.in_worker(world))
 
     def _keeps_value(self, write: Node) -> bool:
         """Whether it gives a global the very literal that the import gives it."""

@@ -17,6 +17,7 @@ from mplint.domains.sequence import (
     parameters_for,
 )
 from mplint.execution.climbing import calls_into
+from mplint.flow.classes import setattr_name
 from mplint.flow.uses import calls_of
 from mplint.flow.values import Caller, Hop, Object, Trail
 from mplint.ir.facts import Node, Op
@@ -94,7 +95,9 @@ class Replicas:
             module = module.callee.base if module.callee.op is Op.ATTR else None
         if module is None or not module.dotted or self._is_frameworks(wrapper):
             return
-        if any(user.dotted == module.dotted for user in wrapper.users):
+        holders = [wrapper, *(user for user in wrapper.users if user.op is Op.DISPLAY)]
+        takers = [user for holder in holders for user in holder.users]
+        if any(user.dotted == module.dotted or setattr_name(user) for user in takers):
             return  # the name now holds the wrapper
         hops = (hop for trail in self._trails(module) for hop in trail.hops())
         bindings = dict.fromkeys(hop.node for hop in hops if hop.hop in (Hop.BOUND, Hop.STORED))

@@ -53,6 +53,8 @@ _PLATFORM_FACTS: dict[str, dict[str, object]] = {
         "windows": ("spawn",),
     },
 }
+#: The functions whose answers `_fact` knows.
+_ASKING = ("system", "get_start_method", "get_all_start_methods")
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -271,6 +273,8 @@ class Conditions:
             return self._apply(node.text, [self.options(part, frame, given) for part in node.parts])
         if op is Op.CALL and (found := self._call(node, frame, given)):
             return found
+        if op is Op.NAME and (call := self._bound_fact(node)):
+            return self.options(call, self._flow.frames.of(call.scope, frame), given)
         if op is Op.ITEM and node.key.op is Op.SLICE and node.key.parts[0].op is Op.NOTHING:
             texts, end = self.options(node.base, frame, given), node.key.parts[1].value
             return [text[:end] if isinstance(text, str) and isinstance(end, int) else Vague.ANYTHING for text in texts]
@@ -282,6 +286,14 @@ class Conditions:
             if any(option not in found for option in options) and self.allows_trail(trail, given, [node]):
                 found += [option for option in options if option not in found]
         return found
+
+    def _bound_fact(self, name: Node) -> Node | None:
+        """The call in `system = platform.system()`, or in `platform.system().lower()`, if the name holds just that."""
+        bindings = name.parts or self._flow.names.bindings(name.module, name.text)
+        value = call = bindings[0].assigned if len(bindings) == 1 and bindings[0].op is Op.BIND else name
+        if call.op is Op.CALL and call.callee.op is Op.ATTR and call.callee.text in _OPERATORS:
+            call = call.callee.base
+        return value if call.op is Op.CALL and call.callee.imported_as in _ASKING else None
 
     def _is_given(self, test: Node, frame: Frame, given: Assumptions) -> bool:
         """Whether it compares a parameter with None, its default, and this call passes something else."""
@@ -309,7 +321,7 @@ class Conditions:
             if given.world.platform != "macos":
                 return [given.world.platform != "windows"]
         elif name == "builtins.len" and arguments:
-            return [self._length(value) for value in self._flow.values(arguments[0], frame)]
+            return [n for value in self._flow.values(arguments[0], frame) for n in self._lengths(value, given)]
         elif name == "inspect.isgeneratorfunction" and arguments:
             answers = (self._type_test(value, node, frame) for value in self._flow.values(arguments[0], frame))
             return [Vague.ANYTHING if answer is None else answer for answer in answers]
@@ -322,12 +334,14 @@ class Conditions:
         is_certain = subjects and all(isinstance(v, Instance) and classes.method(v.cls, name) for v in subjects)
         return [True if is_certain else Vague.ANYTHING]
 
-    def _length(self, value: Value) -> int | Vague:
-        """Of a list or tuple that is written out and never added to."""
+    def _lengths(self, value: Value, given: Assumptions) -> Options:
+        """Of a list or tuple that is written out, or has an item for each of a `range`, and is never added to."""
         if not isinstance(value, Container) or value.recipe or value.kind not in ("list", "tuple"):
-            return Vague.ANYTHING
-        keys = [slot.key for slot in self._flow.containers.slots(value)]
-        return len(keys) if keys and keys == list(range(len(keys))) else Vague.ANYTHING
+            return [Vague.ANYTHING]
+        site, keys = value.call.site, [slot.key for slot in self._flow.containers.slots(value)]
+        if site.value and len(keys) == 1 and (count := _range_of(site)):
+            return [n if type(n) is int else Vague.ANYTHING for n in self.options(count, value.call.frame, given)]
+        return [len(keys) if keys and keys == list(range(len(keys))) else Vague.ANYTHING]
 
     def _is_instance(self, call: Call, given: Assumptions) -> Options:
         classes = self._types(call.site, call.frame) or [External("torch.Tensor")]
@@ -403,6 +417,16 @@ def _computed(name: str, row: tuple[Any, ...]) -> Any:
     except (ArithmeticError, KeyError, TypeError, ValueError):
         return Vague.ANYTHING
     return int(result) if isinstance(result, float) and result.is_integer() else result
+
+
+def _range_of(comprehension: Node) -> Node | None:
+    """The `n` of `[item for _ in range(n)]`."""
+    loop = comprehension.parts[0].guard
+    if loop is None or loop.op is not Op.LOOP or loop.guard is not comprehension.guard:
+        return None
+    source = loop.operand
+    is_range = source.op is Op.CALL and source.callee.text == "range" and len(source.arguments) == 1
+    return source.arguments[0] if is_range else None
 
 
 def _python_test(test: Node, given: Assumptions) -> bool | None:

@@ -14,6 +14,8 @@ from mplint.ir.facts import Node, Op
 Decision: TypeAlias = tuple[object, bool | Node]
 Decided: TypeAlias = frozenset[Decision]
 _OPPOSITES = {"!=": "==", "not in": "in", ">=": "<", "<=": ">"}
+#: Of two operands, at most one of these is true.
+_EXCLUSIVE = ("==", "<", ">")
 _MAX_DEPTH = 8
 
 
@@ -76,6 +78,9 @@ class Decisions:
         question, is_negated = self._question(test, frame)
         if question:
             yield question, truth != is_negated
+            if test.op is Op.COMPARE and truth != is_negated and isinstance(question, tuple):
+                relation, *operands = question
+                yield from (((other, *operands), False) for other in _EXCLUSIVE if other != relation in _EXCLUSIVE)
 
     def _question(self, test: Node, frame: Frame) -> tuple[object, bool]:
         """What the test asks, and whether it negates the answer."""

@@ -132,7 +132,8 @@ class Callers(Part):
             if entered.call.by is Caller.USER:
                 has_self = scope.owner and self_parameter(scope) and not takes_class(scope)
                 made = self.family_instances(scope.owner) if scope.owner and has_self else []
-                found += [self.flow.classes.frame_on(scope, instance) for instance in made] or [entered]
+                kept = [instance for instance in made if not self._is_used_up(instance)]
+                found += [self.flow.classes.frame_on(scope, instance) for instance in kept] or [entered]
             elif any(depends_on_parameter(part) for part in site.parts):
                 for outer in self.contexts(site.scope, depth - 1):
                     again = (frame for frame in self.flow.calls.callees(site, outer) if frame.scope is scope)
@@ -145,6 +146,14 @@ class Callers(Part):
             if 0 < len(found) <= (MAX_CONTEXTS if depth == 1 else _MAX_FAR_CONTEXTS)
             else self.contexts(scope, depth - 1)
         )
+
+    def _is_used_up(self, instance: Instance) -> bool:
+        """As in `Rows(source).save()`: no user gets hold of it, unless the method returns its own object."""
+        users = instance.call.site.users if instance.call else []
+        if len(users) != 1 or users[0].op is not Op.ATTR:
+            return False
+        method = self.flow.classes.method(instance.cls, users[0].text)
+        return method is not None and not any(self_class(node.assigned) for node in method.nodes(Op.RETURN))
 
     def _may_construct(self, site: Node, cls: Scope) -> bool:
         call = self.frames.call(site, self.frames.open(site.scope))

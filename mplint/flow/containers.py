@@ -39,6 +39,8 @@ from mplint.map.reading import APPENDS, EXTENDS
 Key = object
 CONTAINER_METHODS = frozenset([*dir(deque), *dir(list), *dir(dict), *dir(set), *dir(str)])
 MAPPINGS = ("dict", "defaultdict")
+#: After a position, the recipe of one tuple of `zip(*rows)`.
+_COLUMN = " of each row"
 
 
 class Slot(NamedTuple):
@@ -142,6 +144,8 @@ class Containers(Part):
     @query
     def item(self, owner: Container, key: Key) -> Values:
         """What is under a key, or under any for `...`. It includes `MISSING` if the key may be absent."""
+        if isinstance(key, int) and (columns := self._columns(owner, key)):
+            return columns
         found = dict(self._derived(owner, key))
         is_certain = bool(found) and MISSING not in found
         for slot in self.slots(owner):
@@ -158,6 +162,18 @@ class Containers(Part):
             values = {value: trail for value, trail in values.items() if value is not MISSING}
             add(found, through(values, Hop.PUT, slot.mutation or slot.source.node, slot.source.frame))
         return found if is_certain or key is ... else add(found, {MISSING: None})
+
+    def _columns(self, owner: Container, position: int) -> Values:
+        """One tuple of `zip(*rows)`, or of a list of that. It holds only what the rows have at that position."""
+        arguments, site = owner.call.arguments, owner.call.site
+        if owner.recipe == "zip" and owner.kind == "iterator" and [each.keyword for each in arguments] == ["*"]:
+            return {Container("tuple", owner.call, f"{position}{_COLUMN}"): None}
+        found: Values = {}
+        is_listed = owner.recipe == "copy" and site.op is Op.CALL and site.callee.text in ("list", "tuple")
+        for source, trail in self._given(arguments[0]).items() if is_listed and arguments else ():
+            if isinstance(source, Container) and source.recipe == "zip":
+                add(found, self._columns(source, position), trail)
+        return found
 
     def _registered_as(self, values: Values, key: str) -> Values:
         """Of the definitions that a registry holds under computed keys, those that go by this one."""
@@ -216,6 +232,10 @@ class Containers(Part):
                 add(found, through(flow.values(node.operand, call.frame), Hop.RETURNED, node, call.frame))
         elif recipe in ("zip", "enumerate", "items"):
             found[Container("tuple", call, f"{recipe} row")] = None
+        elif recipe.endswith(_COLUMN):
+            for row, trail in flow.given(call.arguments[0]._replace(unpacked=1)).items():
+                position = int(recipe.removesuffix(_COLUMN))
+                add(found, _present(self.item(row, position)) if isinstance(row, Container) else {UNKNOWN: None}, trail)
         elif recipe == "map" and call.arguments:
             each = tuple(argument._replace(unpacked=1) for argument in call.arguments[1:])
             return flow.calls.apply_each(flow.given(call.arguments[0]), call._replace(arguments=each))

@@ -57,6 +57,54 @@ CASES = [
         quiet={"on the worker's own object": ("    world.step()", "    World().step()")},
     ),
     *twins(
+        "one column of a table",
+        """
+        def main():
+            rows = [(threading.Lock(), "a"), (None, "b")]  # expect: MP104
+            locks, names = zip(*rows)
+            mp.Process(target=print, args=(locks,)).start()
+        """,
+        loud={"by its position": ("(locks,)", "(list(zip(*rows))[0],)")},
+        quiet={"the other": ("(locks,)", "(names,)"), "the other by position": ("(locks,)", "(list(zip(*rows))[1],)")},
+    ),
+    *twins(
+        "an instance that a method derives",
+        """
+        class Rows:
+            def __init__(self, source):
+                self.source = source
+            def save(self):
+                return Rows("rows.txt")
+            def odd(self):
+                return Rows(row for row in self.source)  # expect: MP104
+            def shuffle(self):
+                mp.Pool().apply(print, (self,))
+        """,
+        loud={"and passes on": ("self.source)", "self.source).save()", 'Rows("rows.txt")', "self")},
+        quiet={"and uses up": ("self.source)", "self.source).save()")},
+    ),
+    *twins(
+        "a counter that the worker sets",
+        """
+        class Counter:
+            def __init__(self):
+                self.value = 0
+        def scan(counter):
+            counter.value = 5  # expect: MP206
+        def main(threads):
+            counter, kind = Counter(), mp.Process
+            kind(target=scan, args=(counter,)).start()
+            print(counter.value)
+        """,
+        quiet={
+            "and is shared unless there are threads": (
+                "    counter, kind = Counter(), mp.Process",
+                "    counter, kind = mp.Manager().Value('Q', 0), mp.Process\n"
+                "    if threads:\n        counter, kind = Counter(), vendor.Thread",
+            )
+        },
+    ),
+    *twins(
         "a script that tries out its dataset",
         {
             "rows.py": """
