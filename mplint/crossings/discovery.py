@@ -300,7 +300,7 @@ class Discovery:
         reads = binding.module.named(binding.text, Op.NAME)
         users = [(read, user) for read in reads for user in read.users if read.scope.is_within(made.scope)]
         return not is_shared and all(
-            (user.op in (Op.ATTR, Op.ITEM, Op.ELEMENT) and user.parts[0] is read)
+            (user.op in (Op.ATTR, Op.ITEM, Op.ELEMENT, Op.LOOP) and user.parts[0] is read)
             or (user.op is Op.CALL and user.callee.text == "len")
             for read, user in users
         )

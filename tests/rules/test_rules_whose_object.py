@@ -123,7 +123,10 @@ CASES = [
                 DataLoader(vendor.build(rows.Rows), num_workers=2)
             """,
         },
-        quiet={"and only indexes it": ("vendor.fit(rows)", "print(rows[0])")},
+        quiet={
+            "and only indexes it": ("vendor.fit(rows)", "print(rows[0])"),
+            "in a loop": ("vendor.fit(rows)", "for row in rows: print(row)"),
+        },
     ),
 ]
 
