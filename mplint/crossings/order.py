@@ -307,6 +307,8 @@ def asks_if_set(test: Node, dotted: str) -> bool:
     """Whether the test is about nothing but this name or attribute being set."""
     if test.op in (Op.WHEN, Op.UNLESS, Op.NOT) or (test.op is Op.COMPARE and test.right.op is Op.CONST):
         return asks_if_set(test.parts[0], dotted)
+    if test.op is Op.CALL and test.callee.text == "hasattr" and len(test.arguments) == 2:
+        return dotted == f"{test.arguments[0].dotted}.{test.arguments[1].value}"
     return bool(dotted) and test.dotted == dotted
 
 

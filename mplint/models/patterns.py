@@ -28,6 +28,8 @@ def _matches(value: Value, pattern: Literal) -> bool:
             return type(value.value) is int and value.value not in (0, 1)  # -1 is all that there are
         case "<several>", Container():
             return value.call.site.op is Op.DISPLAY and len(value.call.site.parts) > 1
+        case "<tuple>", Container():
+            return value.kind == "tuple"
         case str(), External(name) | Object(name):
             return fnmatch.fnmatchcase(name, pattern)
         case str(), Constant():

@@ -256,3 +256,10 @@ def test_fix_that_cannot_be_computed_is_reported(tmp_path, monkeypatch):
         verdict(tmp_path, "MP201", f"{POOL}Pool(2)\n")
         == "none: the fix could not be computed: there is too little memory"
     )
+
+
+def test_a_script_that_runs_a_thousand_functions_is_not_followed(tmp_path):
+    steps = "".join(f"def step{n}():\n    return step{n + 1}()\n" for n in range(1_001))
+    source = f"{POOL}from steps import step0\nstep0()\npool = Pool(2)\n"
+    found = verdict(tmp_path, "MP201", source, **{"steps.py": steps})
+    assert found == "none: it may run too much of the project to follow"

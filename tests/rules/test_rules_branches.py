@@ -53,6 +53,31 @@ CASES = [
         quiet={"and there is one": ("make(2)", "make(1)")},
     ),
     *twins(
+        "a model that a function keeps on itself",
+        """
+        def get_model():
+            if not hasattr(get_model, "other"):
+                get_model.kept = nn.Linear(2, 2).cuda()  # expect: MP302
+            return get_model.kept
+        class Rows(Dataset):
+            def __getitem__(self, index):
+                return len(str(get_model()))
+        def main():
+            get_model()
+            list(DataLoader(Rows(), num_workers=2))
+        """,
+        quiet={"once": ('"other"', '"kept"')},
+    ),
+    *twins(
+        "tasks for mmengine",
+        """
+        import mmengine
+        def main():
+            mmengine.track_parallel_progress(print, [(n for n in range(3)), 3], 2)  # expect: MP104
+        """,
+        quiet={"with their number": ("[(n", "((n", "3]", "3)")},
+    ),
+    *twins(
         "a hook for forks",
         {
             **classifier("Microsoft :: Windows"),

@@ -12,6 +12,7 @@ from mplint.fixes.evidence.code import View, decorated_with
 from mplint.fixes.evidence.files import (
     Definition,
     Function,
+    NotShownError,
     Variable,
     assigned_value,
     bindings,
@@ -33,6 +34,7 @@ LIBRARY_DATA = "<data>"
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _HOOKS = ("__init_subclass__", "__set_name__")
 #: Their methods call no method of a subclass, other than the special ones and `forward`.
+_MAX_FUNCTIONS = 1_000
 _PASSIVE_BASES = "object abc.* typing.* enum.* torch.nn.Module torch.utils.data.*Dataset"
 
 
@@ -118,6 +120,8 @@ class Reach:
                 return total
             for function in pending:
                 done.add(function)
+                if len(done) > _MAX_FUNCTIONS:
+                    raise NotShownError("it may run too much of the project to follow")
                 total.include(self._own_effects(function, is_called=True))
 
     def changes_to(self, variable: Variable) -> list[Change]:

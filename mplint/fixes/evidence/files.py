@@ -85,8 +85,11 @@ def _looked_up(file: File, scope: ast.AST, name: str) -> Variable:
 
 def bindings(variable: Variable) -> list[ast.AST]:
     """Each name, parameter, definition or import that gives the variable a value."""
-    binders = file_of(variable.scope).binders.get(variable.name, ())
-    return [node for node in binders if variable_of(node, variable.name) == variable]
+    known: dict[str, list[ast.AST]] = vars(variable.scope).setdefault("bindings", {})
+    if variable.name not in known:
+        binders = file_of(variable.scope).binders.get(variable.name, ())
+        known[variable.name] = [node for node in binders if variable_of(node, variable.name) == variable]
+    return list(known[variable.name])
 
 
 def variables_of(scope: ast.AST) -> list[Variable]:
