@@ -86,10 +86,11 @@ def complaints(name, method, model):
         return
     try:
         callee = resolve(name)
-    except (AttributeError, ModuleNotFoundError):
-        yield from [] if name in DERIVED else ["does not exist"]
-        return
-    except ImportError:  # it exists, and asks for an optional dependency
+    except (AttributeError, ImportError) as error:
+        is_missing = isinstance(error, ModuleNotFoundError) and package_of(error.name or name) == package_of(name)
+        # Any other error of import asks for an optional dependency.
+        if (is_missing or isinstance(error, AttributeError)) and name not in DERIVED:
+            yield "does not exist"
         return
     if not method and not isinstance(callee, enum.EnumType):  # a metaclass takes an enum's arguments
         yield from disagreements(callee, model)
