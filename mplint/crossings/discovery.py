@@ -283,11 +283,12 @@ class Discovery:
             return False
         sites = [dataset.call.site] if dataset.call else self._built_by_registry(dataset.cls)
         uses = [use for site in sites for use in flow.uses.of(site)]
+        plain = {"builtins", *self._program.names("plain-data-packages")}
         for holder, user in uses:
             if user.op is Op.CALL and user.callee is not holder:
                 callees = flow.values(user.callee)
-                is_builtin = all(isinstance(v, External) and v.name.startswith("builtins.") for v in callees)
-                if not is_builtin and not all(isinstance(v, Function | Bound) for v in callees):
+                is_plain = all(isinstance(v, External) and v.name.partition(".")[0] in plain for v in callees)
+                if not is_plain and not all(isinstance(v, Function | Bound) for v in callees):
                     return False
         return any(user.op in (Op.ITEM, Op.ELEMENT) for _, user in uses)
 

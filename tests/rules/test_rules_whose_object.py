@@ -105,6 +105,34 @@ CASES = [
         },
     ),
     *twins(
+        "a dataset that no loader is seen to get",
+        """
+        class Rows(Dataset):
+            def __init__(self):
+                self.change = lambda row: row  # expect: MP102
+            def __getitem__(self, index):
+                return self.change(index)
+        def main():
+            rows = Rows()
+            print(rows[0])
+            vendor.fit(rows)
+        """,
+        quiet={"becomes an array": ("vendor.fit", "np.array")},
+    ),
+    *twins(
+        "a module that only an annotation shows",
+        """
+        class Rows(Dataset):
+            def __init__(self, step: nn.Module):
+                self.step = step
+            def __getitem__(self, index):
+                return self.step(torch.zeros(index))  # expect: MP301
+        def main(step):
+            list(DataLoader(Rows(step), num_workers=2))
+        """,
+        quiet={"and that is optional": ("nn.Module)", "nn.Module | None = None)")},
+    ),
+    *twins(
         "a script that tries out its dataset",
         {
             "rows.py": """
