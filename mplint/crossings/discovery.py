@@ -271,7 +271,7 @@ class Discovery:
                 is_helper = call.site.scope.name in ("__getitem__", "__iter__")  # of another dataset, in its worker
                 if is_helper or (cls.scope, dataset.call and call.site) in seen:
                     continue
-                if may_be_loaded_unseen or not self._is_only_indexed(dataset):
+                if (may_be_loaded_unseen and not dataset.call) or not self._is_only_indexed(dataset):
                     use = Use(program.objects, call._replace(arguments=(), by=Caller.USER), None)
                     found.append(PresumedCrossing(program, boundary, use, dataset))
         return found
@@ -283,7 +283,7 @@ class Discovery:
             return False
         sites = [dataset.call.site] if dataset.call else self._built_by_registry(dataset.cls)
         uses = [use for site in sites for use in flow.uses.of(site)]
-        plain = {"builtins", *self._program.names("plain-data-packages")}
+        plain = {"builtins", "tqdm", *self._program.names("plain-data-packages")}
         for holder, user in uses:
             if user.op is Op.CALL and user.callee is not holder:
                 callees = flow.values(user.callee)

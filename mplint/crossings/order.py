@@ -12,7 +12,7 @@ from mplint.execution.climbing import Climb, Rung, calls_into
 from mplint.execution.conditions import Assumptions
 from mplint.flow.attributes import CONSTRUCTORS
 from mplint.flow.classes import self_class
-from mplint.flow.values import Caller, Frame, Instance, Value, known
+from mplint.flow.values import Caller, Class, Frame, Instance, Value, known
 from mplint.ir.facts import Node, Op, Scope
 
 if TYPE_CHECKING:
@@ -110,9 +110,21 @@ class Order:
             for root in () if _is_temporary(node) else before.roots:
                 is_apart = root not in after.sites and (root.is_function or not is_related)
                 is_apart = is_apart and not self._is_other_script(root, before, after)
-                if is_apart and self._is_entry(root, frame, crossing) and self._fits_in(root, crossing, guesses):
+                is_apart = is_apart and self._is_entry(root, frame, crossing) and not self._is_unused(root, before)
+                if is_apart and self._fits_in(root, crossing, guesses):
                     return True
         return False
+
+    def _is_unused(self, root: Scope, before: Ancestry) -> bool:
+        """A method of an application's dataset that nothing names does not do what is left to the workers."""
+        classes = self._flow.classes
+        if not root.owner or root.name.startswith("__") or self._program.is_library(root.module):
+            return False
+        is_left = any(scope.name in _WORKER_METHODS for scope in before.sites)
+        if not is_left or not classes.find(Class(root.owner, None), "__getitem__"):
+            return False
+        with self._flow.solver.thorough():
+            return not self._flow.callers.spelling(root)
 
     def _is_other_script(self, root: Scope, before: Ancestry, after: Ancestry) -> bool:
         """Whether this only runs as a program, and the crossing only from files that nothing imports."""

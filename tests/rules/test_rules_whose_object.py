@@ -117,7 +117,30 @@ CASES = [
             print(rows[0])
             vendor.fit(rows)
         """,
-        quiet={"becomes an array": ("vendor.fit", "np.array")},
+        quiet={
+            "becomes an array": ("vendor.fit", "np.array"),
+            "beside a loader of something unknown": ("vendor.fit(rows)", "DataLoader(vendor.rows(), num_workers=2)"),
+        },
+    ),
+    *twins(
+        "a file that is opened on first use",
+        """
+        class Rows(Dataset):
+            file = None
+            def read(self):
+                if self.file is None:
+                    self.file = open("rows.txt")  # expect: MP104
+                return self.file.name
+            def __getitem__(self, index):
+                return self.read()
+            def names(self):
+                return [self.read()]
+        def main():
+            rows = Rows()
+            rows.names()
+            list(DataLoader(rows, num_workers=2))
+        """,
+        quiet={"and only by workers": ("rows.names()", "pass")},
     ),
     *twins(
         "a module that only an annotation shows",
