@@ -55,7 +55,7 @@ _PLATFORM_FACTS: dict[str, dict[str, object]] = {
 }
 #: The functions whose answers `_fact` knows.
 _ASKING = ("system", "get_start_method", "get_all_start_methods")
-_OPERATORS: dict[str, Callable[..., Any]] = {
+TEST_OPERATORS: dict[str, Callable[..., Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -64,13 +64,16 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     ">=": operator.ge,
     "in": lambda item, items: item in items,
     "not in": lambda item, items: item not in items,
+    "builtins.int": int,
+    "builtins.bool": bool,
+    "builtins.str": str,
+}
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    **TEST_OPERATORS,
     "Add": operator.add,
     "Subtract": operator.sub,
     "FloorDivide": operator.floordiv,
     "Multiply": lambda left, right: float(left) * right,
-    "builtins.int": int,
-    "builtins.bool": bool,
-    "builtins.str": str,
     "builtins.min": min,
     "builtins.max": max,
     **{name: getattr(str, name) for name in ("startswith", "endswith", "lower", "upper", "casefold", "strip")},
