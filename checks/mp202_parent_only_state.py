@@ -8,7 +8,7 @@ parent configures is lost in the same way.
 ## Not reported
 Globals that are set at import, also from `sys.argv`, or set again to the same literal; caches that the worker fills
 on a miss; globals that an initializer or `worker_init_fn` sets; the script's globals under cloudpickle, which sends
-them; logging in loader workers.
+them; globals that only go into an exception; logging in loader workers.
 
 ## Fix
 Hands the parent's value to the workers through the pool's `initializer`, the loader's `worker_init_fn` or the

@@ -95,7 +95,7 @@ class ParentState:
             found = self._reads[scope] = []
             # A function under the guard is never imported at all, which is MP105.
             names = [] if self._program.order.under_main_guard(scope.definition) else scope.nodes(Op.NAME)
-            for name in (name for name in names if not name.parts):
+            for name in (name for name in names if not name.parts and not _words_an_error(name)):
                 for variable, read in self._globals_behind(name, Global(name.module, name.text), 0):
                     field = next((user.text for user in read.users if user.op is Op.ATTR), "")
                     if field not in MUTATORS and not any(_is_written_through(read, user) for user in read.users):
@@ -213,6 +213,13 @@ def _is_optional(read: Node, write: Node) -> bool:
     return is_lazy and any(
         asks_if_set(guard, read.text) for node in read.scope.nodes(Op.NAME) for guard in node.guards()
     )
+
+
+def _words_an_error(read: Node) -> bool:
+    """Whether it only goes into an exception, so that the worker has failed anyway."""
+    while len(read.users) == 1 and read.op not in (Op.BIND, Op.WHEN, Op.UNLESS):
+        read = read.users[0]
+    return read.op is Op.RAISE
 
 
 def _is_written_through(read: Node, user: Node) -> bool:

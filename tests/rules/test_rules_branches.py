@@ -69,6 +69,18 @@ CASES = [
         quiet={"once": ('"other"', '"kept"')},
     ),
     *twins(
+        "options that a worker reads",
+        """
+        def work(name):
+            if name != "cifar":
+                print("no {}".format(args.name))
+        if __name__ == "__main__":
+            args = vendor.parse()  # expect: MP202
+            mp.Pool().map(work, vendor.names())
+        """,
+        quiet={"only to word an error": ("print(", "raise ValueError(")},
+    ),
+    *twins(
         "tasks for mmengine",
         """
         import mmengine
