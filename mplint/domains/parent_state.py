@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mplint.crossings.crossing import Crossing
 from mplint.crossings.order import asks_if_set
 from mplint.crossings.program import Program
-from mplint.execution.worlds import World
+from mplint.execution.worlds import FRESH, REIMPORTING, World, under
 from mplint.flow.callers import depends_on_parameter
 from mplint.flow.classes import COMPUTED_NAME, setattr_name
 from mplint.flow.search import CHANGED
@@ -170,7 +170,9 @@ class ParentState:
         ):
             return None
         late = (write for write in writes if not any(order.at_import(write)) and not self._keeps_value(write))
-        return next((write for write in late if order.surely_precedes(write, frames.open(write.scope), crossing)), None)
+        earlier = (write for write in late if order.surely_precedes(write, frames.open(write.scope), crossing))
+        worlds = [setting.world for setting in under(crossing.settings, *REIMPORTING, FRESH)]
+        return next((w for w in earlier if any(self.is_written(crossing, w, world) for world in worlds)), None)
 
     def lost_logging(self, crossing: Crossing) -> Iterator[StaleRead]:
         """The first log call of the worker that goes nowhere, because only the parent configures logging."""

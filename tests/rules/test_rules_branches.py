@@ -41,6 +41,22 @@ CASES = [
         quiet={"only with fork or one job": ("jobs == 2", "jobs == 1")},
     ),
     *twins(
+        "a global that either branch sets",
+        """
+        def work(n):
+            return shared[n]
+        def run(rows, jobs):
+            global shared
+            if jobs == 1:
+                shared = rows
+            else:
+                shared = list(rows)  # expect: MP202
+            if jobs > 1:
+                mp.Pool(jobs).map(work, [0])
+        """,
+        quiet={"for threads": ("mp.Pool", "ThreadPool")},
+    ),
+    *twins(
         "processes for several environments",
         """
         def make(count):
