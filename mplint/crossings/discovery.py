@@ -283,7 +283,7 @@ class Discovery:
             return False
         sites = [dataset.call.site] if dataset.call else self._built_by_registry(dataset.cls)
         uses = [use for site in sites for use in flow.uses.of(site)]
-        plain = {"builtins", "tqdm", *self._program.names("plain-data-packages")}
+        plain = self._program.names("only-iterate-packages") | self._program.names("plain-data-packages")
         for holder, user in uses:
             if user.op is Op.CALL and user.callee is not holder:
                 callees = flow.values(user.callee)

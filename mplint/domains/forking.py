@@ -69,8 +69,8 @@ def _is_untested(program: Program, step: Rung) -> bool:
             guard.op in (Op.WHEN, Op.UNLESS)
             and program.conditions.holds(guard.test, frame, Assumptions(WINDOWS)) is None
         )
-        is_suppressed = guard.op is Op.WITH and guard.operand.op is Op.CALL
-        is_caught = guard.op is Op.TRY or (is_suppressed and guard.operand.callee.imported_as == "suppress")
+        is_with_call = guard.op is Op.WITH and guard.operand.op is Op.CALL
+        is_caught = guard.op is Op.TRY or (is_with_call and guard.operand.callee.imported_as == "suppress")
         if (is_caught and step.height < 2) or (undecided and _looks_at_platform(guard, 5)):
             return False
     return not _is_skipped(program, site.scope) or bool(open_calls_into(program.flow, step))

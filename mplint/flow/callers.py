@@ -39,8 +39,6 @@ class Callers(Part):
             found = dict(self._with_closure(frame) if frame.closure and not scope.owner else self.of(scope))
             if isinstance(receiver, Instance):
                 found = {each: None for entered in found for each in self._narrowed(entered, receiver)}
-            elif receiver is None:
-                found = {each: None for entered in found for each in self._from_base(entered)}
         if not found or self._is_public(scope, found):
             found[self.frames.make(scope, self.frames.by_user(scope.definition), frame.closure, receiver)] = None
         return found

@@ -136,8 +136,6 @@ class Tensors:
             with_grad: Values = {v: trail for v, trail in found.items() if isinstance(v, Tensor) and v.grad}
             return with_grad or {UNKNOWN: None}
         is_annotated = isinstance(module, Object) and module.call.by is Caller.USER and not _makes_module(call.site)
-        if isinstance(module, Object) and any(map(_is_optional, module.call.site.users)):
-            is_annotated = False  # an optional module is a transform more often than a model
         if objects.has(module, "weights") or is_annotated:
             is_output = is_annotated or objects.has(module, "gives output")
             return self._output(call, "output" if is_output else "graph", module)
@@ -213,10 +211,6 @@ def _makes_module(call: Node) -> bool:
     if call.callee.dotted and any(read.base.dotted == call.callee.dotted for read in reads):
         return True
     return any(user.text in _MODULE_EVIDENCE for user in call.users) or any(map(_is_used_as_module, holders))
-
-
-def _is_optional(param: Node) -> bool:
-    return param.op is Op.PARAM and param.default.op is Op.CONST and param.default.value is None
 
 
 def _is_used_as_module(callee: Node) -> bool:

@@ -143,19 +143,6 @@ CASES = [
         quiet={"and only by workers": ("rows.names()", "pass")},
     ),
     *twins(
-        "a module that only an annotation shows",
-        """
-        class Rows(Dataset):
-            def __init__(self, step: nn.Module):
-                self.step = step
-            def __getitem__(self, index):
-                return self.step(torch.zeros(index))  # expect: MP301
-        def main(step):
-            list(DataLoader(Rows(step), num_workers=2))
-        """,
-        quiet={"and that is optional": ("nn.Module)", "nn.Module | None = None)")},
-    ),
-    *twins(
         "a script that tries out its dataset",
         {
             "rows.py": """

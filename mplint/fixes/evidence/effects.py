@@ -34,8 +34,8 @@ LIBRARY_DATA = "<data>"
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _HOOKS = ("__init_subclass__", "__set_name__")
 #: Their methods call no method of a subclass, other than the special ones and `forward`.
-_MAX_FUNCTIONS = 1_000
 _PASSIVE_BASES = "object abc.* typing.* enum.* torch.nn.Module torch.utils.data.*Dataset"
+_MAX_FUNCTIONS = 1_000
 
 
 @dataclass(eq=False)
